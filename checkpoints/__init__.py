@@ -1,0 +1,34 @@
+"""The shipped weights, their manifest, and the recipes that made them."""
+
+import tomllib
+from pathlib import Path
+
+from .errors import ClipcodecError
+
+FOLDER = Path(__file__).parent
+DEFAULT_MODEL = "clipsim"
+
+
+def shipped_models() -> dict[str, str]:
+    """Each shipped model's name, and its identity in hexadecimal."""
+    return tomllib.loads((FOLDER / "manifest.toml").read_text(encoding="utf-8"))
+
+
+def shipped_name(identity: bytes) -> str | None:
+    return next((name for name, known in shipped_models().items() if known == identity.hex()), None)
+
+
+def find_model(name_or_path: str | Path) -> Path:
+    return _find("model", name_or_path, {name: FOLDER / f"{name}.safetensors" for name in shipped_models()})
+
+
+def find_recipe(name_or_path: str | Path) -> Path:
+    return _find("recipe", name_or_path, {path.stem: path for path in sorted(FOLDER.glob("recipes/*.toml"))})
+
+
+def _find(kind: str, name_or_path: str | Path, shipped: dict[str, Path]) -> Path:
+    if name_or_path in shipped:
+        return shipped[str(name_or_path)]
+    if Path(name_or_path).is_file():
+        return Path(name_or_path)
+    raise ClipcodecError(f"no {kind} '{name_or_path}': give a file, or one of {', '.join(shipped)}")
