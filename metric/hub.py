@@ -1,0 +1,15 @@
+"""Loading pretrained models by name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..checkpoints.errors import ClipcodecError
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turns an unknown name or a failed download into one line."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        raise ClipcodecError(f"cannot load the model '{name}': {str(error).splitlines()[0]}") from error
