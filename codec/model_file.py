@@ -1,0 +1,46 @@
+"""Model files: float16 weights in safetensors, with the network's configuration in the metadata."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from ..checkpoints import find_model
+from ..checkpoints.errors import ClipcodecError
+from .files import write_atomically
+from .networks.config import NetworkConfig
+from .networks.network import Network
+
+METADATA_KEY = "clipcodec-model-1"
+
+
+def save_model(network: Network, path: Path) -> None:
+    tensors = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
+    write_atomically(path, save(tensors, {METADATA_KEY: json.dumps(asdict(network.config))}))
+
+
+def load_model(name_or_path: str | Path) -> Network:
+    path = find_model(name_or_path)
+    try:
+        with safe_open(path, "pt") as file:
+            sizes = json.loads((file.metadata() or {})[METADATA_KEY], object_hook=_with_tuples)
+            tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118
+        # Building draws initial weights, which must not disturb the caller's random numbers.
+        with torch.random.fork_rng(devices=[]):
+            network = Network(NetworkConfig(**sizes))
+        network.load_state_dict(tensors, assign=True)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise ClipcodecError(f"{path} is damaged, or is not a clipcodec model") from error
+    return network
+
+
+def _with_tuples(sizes: dict[str, object]) -> dict[str, object]:
+    return {key: tuple(size) if isinstance(size, list) else size for key, size in sizes.items()}
+
+
+def model_digest(name_or_path: str | Path) -> bytes:
+    return hashlib.sha256(find_model(name_or_path).read_bytes()).digest()

@@ -1,0 +1,40 @@
+"""The sizes of a network."""
+
+from dataclasses import dataclass
+
+STRIDE = 16
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    """Stored in every model file.
+
+    The transforms work in stages, each at half the scale of the one before, and the last is the latent's, at
+    1/16. `hidden`, `kernels` and the block counts have an entry for every stage; `widths` leaves out the
+    last, whose width is the sum of `slices`.
+    """
+
+    widths: tuple[int, ...] = (32, 128)
+    hidden: tuple[int, ...] = (32, 128, 192)
+    kernels: tuple[int, ...] = (3, 1, 1)
+    analysis_blocks: tuple[int, ...] = (1, 2, 2)
+    synthesis_blocks: tuple[int, ...] = (1, 3, 3)
+    slices: tuple[int, ...] = (16, 32, 64, 144)
+    hyper_channels: int = 32
+    hyper_width: int = 96
+    context_width: int = 64
+    attention_width: int = 16
+    head_width: int = 128
+
+    @property
+    def latent_channels(self) -> int:
+        return sum(self.slices)
+
+    def __post_init__(self) -> None:
+        stages = len(self.widths) + 1
+        per_stage = (self.hidden, self.kernels, self.analysis_blocks, self.synthesis_blocks)
+        if stages > 4 or any(len(sizes) != stages for sizes in per_stage):
+            raise ValueError("hidden, kernels and the block counts need an entry for every stage, up to four")
+        for halvings, width in enumerate(reversed((*self.widths, self.latent_channels))):
+            if not 0 < width <= (values := 3 * (STRIDE >> halvings) ** 2):
+                raise ValueError(f"the stage at 1/{STRIDE >> halvings} scale has at most {values} channels")

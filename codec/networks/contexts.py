@@ -1,0 +1,69 @@
+"""MLIC++'s four contexts. Each turns values that are already decoded into features for the next ones."""
+
+import torch
+from torch import Tensor, nn
+
+from .checkerboard import NEAREST, WINDOW, Checkerboard, take
+from .layers import MapConv
+
+HEADS = 2
+
+
+def linear_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Attention over every position, in time linear in their number."""
+    queries, keys, values = (
+        x.unflatten(-1, (HEADS, -1)).permute(0, 2, 3, 1) for x in (queries, keys, values)
+    )
+    summary = values @ keys.softmax(-1).mT
+    return (summary @ queries.softmax(-2)).flatten(1, 2).mT
+
+
+class ChannelContext(nn.Sequential):
+    """The earlier slices, around each position."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__(nn.Linear(inputs, width // 2), MapConv(width // 2, width, 3), nn.ReLU())
+
+
+class GlobalInterContext(nn.Module):
+    """The earlier slices, wherever in the image they look as they do here."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(inputs, 3 * width)
+
+    def forward(self, earlier: Tensor) -> Tensor:
+        attended = linear_attention(*self.project(earlier.flatten(1, 2)).chunk(3, dim=-1))
+        return attended.unflatten(1, earlier.shape[1:3])
+
+
+class GlobalIntraContext(nn.Module):
+    """This slice's anchors, wherever the previous slice looked as it does here."""
+
+    def __init__(self, previous_inputs: int, inputs: int, width: int) -> None:
+        super().__init__()
+        self.match = nn.Linear(previous_inputs, 2 * width)
+        self.values = nn.Linear(inputs, width)
+
+    def forward(self, previous: Tensor, anchors: Tensor, board: Checkerboard) -> Tensor:
+        queries, keys = self.match(previous).chunk(2, dim=-1)
+        return linear_attention(take(queries, board.others), take(keys, board.anchors), self.values(anchors))
+
+
+class LocalContext(nn.Module):
+    """Checkerboard attention: the four nearest anchors form a query over all twelve in a 5×5 window."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.values = nn.Linear(inputs, width // 2)
+        self.query = nn.Linear(len(NEAREST) * width // 2, width // 2)
+        self.position_bias = nn.Parameter(torch.zeros(len(WINDOW)))
+        self.fuse = nn.Linear((len(NEAREST) + 1) * width // 2, width)
+
+    def forward(self, anchors: Tensor, board: Checkerboard) -> Tensor:
+        # The values serve as keys too: with one head, the query's projection absorbs a key's.
+        window = board.windows(self.values(anchors))
+        nearest = window[:, :, : len(NEAREST)].flatten(2)
+        logits = (window * self.query(nearest)[:, :, None]).sum(-1) * window.shape[-1] ** -0.5
+        weights = (logits + self.position_bias).softmax(-1).to(window.dtype)
+        return self.fuse(torch.cat([nearest, (window * weights[..., None]).sum(2)], dim=-1))

@@ -1,0 +1,41 @@
+"""The whole MLIC++ network."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from .checkerboard import Checkerboard
+from .config import NetworkConfig
+from .hyperprior import HyperAnalysis
+from .schedule import Schedule
+from .sources import CountingSource, Latents
+from .transforms import Analysis, Synthesis
+
+
+class Estimate(NamedTuple):
+    images: Tensor
+    bpp: Tensor
+    noisy_bpp: Tensor
+
+
+class Network(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.analysis = Analysis(config)
+        self.hyper_analysis = HyperAnalysis(config)
+        self.schedule = Schedule(config)
+        self.synthesis = Synthesis(config)
+
+    def analyse(self, pixels: Tensor, quality: Tensor) -> Latents:
+        latent = self.analysis(pixels, quality)
+        return Latents(latent.float(), self.hyper_analysis(latent, quality).float())
+
+    def forward(
+        self, images: Tensor, quality: Tensor, board: Checkerboard, softness: Tensor | float = 0.0
+    ) -> Estimate:
+        """Codes (batch, 3, height, width) images without writing bytes. The rate comes from likelihoods."""
+        source = CountingSource(self.analyse(images.permute(0, 2, 3, 1), quality), softness)
+        pixels = self.synthesis(self.schedule(source, quality, board), quality)
+        area = images[0, 0].numel()
+        return Estimate(pixels.permute(0, 3, 1, 2), source.bits / area, source.noisy_bits / area)

@@ -1,0 +1,63 @@
+"""Where the schedule gets its quantised values. Only a source holds the true latents."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+SMALLEST_SCALE = 0.11
+SMALLEST_LIKELIHOOD = 1e-9
+
+
+class Latents(NamedTuple):
+    main: Tensor
+    hyper: Tensor
+
+
+class Prediction(NamedTuple):
+    """A value is `mean + step * symbol`, and the symbol is a rounded Gaussian of scale `exp(log_scale)`."""
+
+    mean: Tensor
+    step: Tensor
+    log_scale: Tensor
+
+    def in_steps(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.step
+
+
+Part = Callable[[Latents], Tensor]
+
+
+class Source(Protocol):
+    def symbols(self, part: Part, prediction: Prediction) -> Tensor:
+        """The whole-numbered symbols of one part of the latents."""
+        ...
+
+
+def gaussian_bits(symbols: Tensor, log_scale: Tensor) -> Tensor:
+    """The cost of a unit bin around each symbol."""
+    distance, sharpness = symbols.abs(), torch.exp(-log_scale) / math.sqrt(2)
+    mass = (torch.erfc((distance - 0.5) * sharpness) - torch.erfc((distance + 0.5) * sharpness)) / 2
+    return -torch.log2(mass + SMALLEST_LIKELIHOOD)
+
+
+class CountingSource:
+    """Rounds, and counts each image's bits: as they are, and under noise, which has a gradient.
+
+    With `softness` 1 the noisy values are handed on too, in place of the rounded ones.
+    """
+
+    def __init__(self, latents: Latents, softness: Tensor | float) -> None:
+        self.latents, self.softness = latents, softness
+        self.bits = self.noisy_bits = latents.main.new_zeros(len(latents.main))
+
+    def symbols(self, part: Part, prediction: Prediction) -> Tensor:
+        exact = prediction.in_steps(part(self.latents))
+        rounded, noise = exact.detach().round(), torch.rand_like(exact) - 0.5
+        self.bits = self.bits + gaussian_bits(rounded, prediction.log_scale.detach()).flatten(1).sum(1)
+        self.noisy_bits = self.noisy_bits + gaussian_bits(exact + noise, prediction.log_scale).flatten(1).sum(
+            1
+        )
+        return exact + torch.lerp(rounded - exact.detach(), noise, self.softness)

@@ -1,0 +1,107 @@
+"""Pixels to latent and back, on channels-last maps."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .config import STRIDE, NetworkConfig
+from .cosine import cosine_basis
+from .layers import MapConv, QualityCurve, fold, unfold
+
+
+class Depthwise(MapConv):
+    """A 3×3 filter for each channel, which starts near the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels, 3, groups=channels)
+        self.weight.data[:, :, 1, 1] += 1
+
+
+class GatedBlock(nn.Module):
+    """A residual block. Its gate is bounded, so no input can make a stack of them blow up."""
+
+    def __init__(self, width: int, hidden: int, kernel: int) -> None:
+        super().__init__()
+        self.expand = MapConv(width, 2 * hidden, kernel)
+        self.depthwise = Depthwise(2 * hidden) if kernel == 1 else nn.Identity()
+        self.gate_offset = QualityCurve(hidden)
+        self.mix = MapConv(hidden, width, 1)
+        nn.init.normal_(self.expand.weight, std=self.expand.weight[0].numel() ** -0.5)
+        self.expand.weight.data[hidden:] *= 2
+        for parameter in self.mix.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, x: Tensor, quality: Tensor) -> Tensor:
+        value, gate = self.depthwise(self.expand(x)).chunk(2, dim=-1)
+        gate = gate + self.gate_offset(quality)[:, None].to(gate.dtype)
+        return x + self.mix(value * F.hardtanh(gate))
+
+
+class Stage(nn.Module):
+    """A change of scale, and the blocks on its coarse side."""
+
+    def __init__(self, side: int, weight: Tensor, blocks: list[GatedBlock]) -> None:
+        super().__init__()
+        self.side = side
+        self.rescale = MapConv(weight.shape[1], weight.shape[0], 1)
+        self.rescale.load_state_dict({"weight": weight[:, :, None, None], "bias": torch.zeros(len(weight))})
+        self.blocks = nn.ModuleList(blocks)
+
+    def refine(self, x: Tensor, quality: Tensor) -> Tensor:
+        for block in self.blocks:
+            x = block(x, quality)
+        return x
+
+
+class DownStage(Stage):
+    def forward(self, x: Tensor, quality: Tensor) -> Tensor:
+        return self.refine(self.rescale(fold(x, self.side)), quality)
+
+
+class UpStage(Stage):
+    def forward(self, x: Tensor, quality: Tensor) -> Tensor:
+        return unfold(self.rescale(self.refine(x, quality)), self.side)
+
+
+def _stages(config: NetworkConfig, inverse: bool) -> list[Stage]:
+    """Fine to coarse. Each starts as the change from one block cosine transform to the next larger."""
+    counts, power = (config.synthesis_blocks, 1) if inverse else (config.analysis_blocks, -1)
+    widths = (*config.widths, config.latent_channels)
+    stages, finer, finer_side = [], torch.eye(3), 1
+    for index, (width, hidden, count) in enumerate(zip(widths, config.hidden, counts, strict=True)):
+        side = STRIDE >> (len(widths) - 1 - index)
+        patterns, scales = cosine_basis(side, width)
+        weight = (fold(patterns, finer_side) @ finer.T).flatten(1) * scales[:, None] ** power
+        blocks = [GatedBlock(width, hidden, config.kernels[index]) for _ in range(count)]
+        factor = side // finer_side
+        stages.append(UpStage(factor, weight.T, blocks) if inverse else DownStage(factor, weight, blocks))
+        finer, finer_side = patterns.flatten(1) / scales[:, None] ** power, side
+    return stages
+
+
+class Analysis(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(_stages(config, inverse=False))
+
+    def forward(self, pixels: Tensor, quality: Tensor) -> Tensor:
+        """`pixels` is a channels-last map in [0, 1] whose sides are multiples of `STRIDE`."""
+        x = pixels - 0.5
+        for stage in self.stages:
+            x = stage(x, quality)
+        return x
+
+
+class Synthesis(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(reversed(_stages(config, inverse=True)))
+
+    def forward(self, latent: Tensor, quality: Tensor) -> Tensor:
+        """A channels-last float32 map near [0, 1], not clamped."""
+        x = latent
+        if torch.is_autocast_enabled(x.device.type):
+            x = x.to(torch.get_autocast_dtype(x.device.type))
+        for stage in self.stages:
+            x = stage(x, quality)
+        return x.float() + 0.5
