@@ -1,0 +1,128 @@
+import hashlib
+import zlib
+
+import numpy as np
+import pytest
+from clipcodec.codec import ClipcodecError
+from clipcodec.codec.bitstream import tables
+from clipcodec.codec.bitstream.container import OVERHEAD, Header, pack, unpack
+from clipcodec.codec.bitstream.entropy_coding import LARGEST_SYMBOL, SymbolReader, write_symbols
+from hypothesis import given
+from hypothesis import strategies as st
+
+headers = st.builds(
+    Header,
+    st.binary(min_size=3, max_size=3),
+    st.integers(1, 65535),
+    st.integers(1, 3000),
+    st.integers(0, 100),
+    st.integers(0, 255),
+    st.integers(0, 65535),
+)
+symbols = st.integers(-3, 3) | st.integers(-LARGEST_SYMBOL, LARGEST_SYMBOL)
+parts = st.lists(
+    st.lists(st.tuples(symbols, st.integers(0, tables.TABLES - 1)), max_size=40), max_size=4
+).map(
+    lambda lists: [
+        (np.array([s for s, _ in part], np.int16), np.array([t for _, t in part], np.uint8)) for part in lists
+    ]
+)
+
+
+@given(headers, st.binary())
+def test_container_round_trip(header, payload):
+    data = pack(header, payload)
+    assert unpack(data) == (header, payload)
+    assert len(data) - len(payload) == OVERHEAD <= 20
+
+
+def test_every_cut_and_every_flipped_bit_is_refused():
+    data = pack(Header(b"abc", 640, 480, 50, 0, 7), bytes(range(1, 30)))
+    cuts = [data[:length] for length in range(len(data))]
+    flips = [(int.from_bytes(data) ^ 1 << bit).to_bytes(len(data)) for bit in range(8 * len(data))]
+    for damaged in [*cuts, *flips, data + b"\0"]:
+        with pytest.raises(ClipcodecError):
+            unpack(damaged)
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        (Header(b"abc", 0, 5, 50, 0, 0), "limits"),
+        (Header(b"abc", 65535, 65535, 50, 0, 0), "limits"),
+        (Header(b"abc", 5, 5, 101, 0, 0), "quality"),
+    ],
+)
+def test_impossible_headers_are_refused(header, message):
+    with pytest.raises(ClipcodecError, match=message):
+        unpack(pack(header, b""))
+
+
+def test_a_later_version_asks_for_an_upgrade():
+    body = b"CLC\2" + bytes(20)
+    with pytest.raises(ClipcodecError, match="version 2"):
+        unpack(body + zlib.crc32(body).to_bytes(4, "little"))
+
+
+@given(parts)
+def test_symbols_round_trip(parts):
+    reader = SymbolReader(write_symbols(parts))
+    for symbols, indices in parts:
+        assert reader.read(indices).tolist() == symbols.tolist()
+    assert reader.finished
+
+
+class SpecifiedDecoder:
+    """The decoder of docs/format.md, without constriction."""
+
+    def __init__(self, payload):
+        self.words = [int.from_bytes(payload[i : i + 4], "little") for i in range(0, len(payload), 4)]
+        self.state = 0
+        self.refill()
+        self.refill()
+
+    def refill(self):
+        if self.state < 2**32 and self.words:
+            self.state = self.state << 32 | self.words.pop()
+
+    def code(self, counts):
+        ends, slot = np.cumsum(counts), self.state % 2**24
+        code = int(np.searchsorted(ends, slot, side="right"))
+        self.state = (self.state >> 24) * int(counts[code]) + slot - int(ends[code] - counts[code])
+        self.refill()
+        return code
+
+    def part(self, indices):
+        codes = {}
+        for table in sorted(set(indices)):
+            counts, places = tables.frequencies(table), np.flatnonzero(np.equal(indices, table))
+            codes |= {place: self.code(counts) for place in places}
+            codes |= {place: self.code([256] * 65536) for place in places if codes[place] == len(counts) - 1}
+        return [code // 2 if code % 2 == 0 else -(code + 1) // 2 for _, code in sorted(codes.items())]
+
+
+@given(parts)
+def test_payloads_follow_the_specification(parts):
+    decoder = SpecifiedDecoder(write_symbols(parts))
+    for symbols, indices in parts:
+        assert decoder.part(indices.tolist()) == symbols.tolist()
+    assert (decoder.state, decoder.words) == (0, [])
+
+
+def test_tables_never_change():
+    counts = [tables.frequencies(table) for table in range(tables.TABLES)]
+    assert all(table.sum() == tables.TOTAL and table.min() >= 1 for table in counts)
+    assert hashlib.sha256(np.concatenate(counts).astype("<i4")).hexdigest()[:16] == "6f63642c0f950afe"
+
+
+def test_no_maths_library_could_round_the_tables_differently():
+    shares = np.concatenate([tables.exact_shares(table) for table in range(tables.TABLES)])
+    assert np.abs(shares % 1 - 0.5).min() > 1e-5
+
+
+def test_a_scale_on_a_border_moves_the_borders():
+    positions = np.array([3.3, 7.0, 9.0 - tables.SHIFT_UNIT])
+    shift = tables.choose_shift([positions])
+    assert shift == 2
+    for drift in (-tables.GUARD / 2, tables.GUARD / 2):
+        assert tables.table_indices(positions + drift, shift).tolist() == [3, 7, 9]
