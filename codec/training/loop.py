@@ -1,0 +1,92 @@
+"""A training run: resume, step until the budget is spent, checkpoint, export."""
+
+import io
+import json
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from ...checkpoints.errors import ClipcodecError
+from ...metric.precision import choose_device
+from ..files import write_atomically
+from ..model_file import save_model
+from .photos import Crops, split_photos
+from .recipe import Recipe
+from .trainer import Trainer
+
+CHECKPOINT, MODEL, LOG = "checkpoint.pt", "model.safetensors", "log.jsonl"
+
+
+def train(
+    recipe: Recipe,
+    folders: Sequence[Path],
+    run: Path,
+    device: str | None = None,
+    checkpoint_seconds: float = 120,
+) -> Path:
+    """Trains in the folder `run`, from its checkpoint if it has one. Returns the exported model's path."""
+    # Far tails of the likelihood underflow, and CPUs are slow on denormal numbers.
+    torch.set_flush_denormal(True)
+    photos, held_out = split_photos(folders)
+    trainer = Trainer(recipe, choose_device(device))
+    if (run / CHECKPOINT).exists():
+        _resume(trainer, run)
+    elif (run / MODEL).exists():
+        raise ClipcodecError(f"{run / MODEL} would be overwritten: choose another output folder")
+    validation = Crops(held_out, recipe).one_each()
+    # On a CPU, loader processes would only take cores from the network.
+    on_gpu = trainer.device.type == "cuda"
+    workers = min(16, os.cpu_count() or 1) if on_gpu else 0
+    crops = Crops(photos, recipe, trainer.step)
+    batches = iter(DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=on_gpu))
+
+    bar_format = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(total=1.0, initial=min(1, trainer.progress), bar_format=bar_format, disable=None) as bar:
+        saved_at, warm = trainer.seconds, False
+        while trainer.progress < 1:
+            began = time.monotonic()
+            loss = trainer.learn(next(batches))
+            # The first step fills the photo pool and compiles, which is not training time.
+            trainer.seconds += (time.monotonic() - began) * warm
+            warm = True
+            bar.set_postfix(step=trainer.step, loss=loss, refresh=False)
+            bar.update(min(1, trainer.progress) - bar.n)
+            if trainer.progress >= 1 or trainer.seconds - saved_at >= checkpoint_seconds:
+                _save(trainer, run, validation)
+                saved_at = trainer.seconds
+    return run / MODEL
+
+
+def _resume(trainer: Trainer, run: Path) -> None:
+    state = torch.load(run / CHECKPOINT, map_location=trainer.device, weights_only=True)
+    changed = [key for key, value in trainer.recipe.model_dump().items() if state["recipe"].get(key) != value]
+    if changed:
+        raise ClipcodecError(
+            f"{run} holds a run with another {', '.join(changed)}: choose another output folder"
+        )
+    trainer.load_state_dict(state)
+    tqdm.write(f"resuming at step {trainer.step}")
+
+
+def _save(trainer: Trainer, run: Path, validation: Tensor) -> None:
+    checkpoint = io.BytesIO()
+    torch.save(trainer.state_dict() | {"recipe": trainer.recipe.model_dump()}, checkpoint)
+    write_atomically(run / CHECKPOINT, checkpoint.getvalue())
+    save_model(trainer.network, run / MODEL)
+    rows = trainer.validate(validation)
+    record = {
+        "step": trainer.step,
+        "skipped": trainer.skipped,
+        "seconds": round(trainer.seconds),
+        "validation": rows,
+    }
+    with (run / LOG).open("a", encoding="utf-8") as log:
+        print(json.dumps(record), file=log)
+    points = ", ".join(f"{row['bpp']:.3f} bpp {row['psnr']:.2f} dB" for row in rows)
+    tqdm.write(f"step {trainer.step}: {points}")

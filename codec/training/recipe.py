@@ -1,0 +1,77 @@
+"""What a TOML recipe may say. docs/training.md explains each key."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from ...checkpoints import find_recipe
+from ...checkpoints.errors import ClipcodecError
+from ...metric.precision import Precision
+from ..networks.config import STRIDE, NetworkConfig
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+class Term(BaseModel, extra="forbid"):
+    name: Literal["mse", "resnet18", "clipsim"]
+    weight: PositiveFloat = 1.0
+    images: PositiveInt | None = None
+    depth: PositiveInt | None = None
+
+
+class Recipe(BaseModel, extra="forbid"):
+    start: str | None = None
+    network: NetworkConfig | None = None
+    steps: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    seed: int = Field(0, ge=0)
+
+    distortion: list[Term] = Field(min_length=1)
+    lambdas: tuple[PositiveFloat, PositiveFloat]
+    target_bpp: tuple[PositiveFloat, PositiveFloat] | None = None
+
+    crop: int = Field(128, gt=0, multiple_of=STRIDE)
+    batch: PositiveInt = 16
+    downscale: tuple[Fraction, Fraction] = (0.5, 1.0)
+
+    learning_rate: PositiveFloat = 1e-3
+    warmup: Fraction = 0.02
+    decay: Fraction = 0.7
+    noise_until: float = Field(0.0, ge=0, le=1)
+    precision: Precision = "auto"
+    compile: bool = False
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.steps is None) == (self.minutes is None):
+            raise ValueError("give either steps or minutes")
+        if self.start and self.network:
+            raise ValueError("a start model brings its own sizes, so leave out [network]")
+        return self
+
+    def progress(self, step: int, seconds: float) -> float:
+        """The share of the budget that is spent."""
+        return seconds / 60 / self.minutes if self.minutes else step / (self.steps or 1)
+
+    def learning_rate_at(self, progress: float) -> float:
+        return self.learning_rate * min(0.05 + progress / self.warmup, 1, (1 - progress) / self.decay)
+
+
+def load_recipe(name_or_path: str | Path, **overrides: str | float | None) -> Recipe:
+    path = find_recipe(name_or_path)
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if given.keys() & {"steps", "minutes"}:
+        given = {"steps": None, "minutes": None} | given
+    if "start" in given:
+        given = {"network": None} | given
+    try:
+        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | given)
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(map(str, fault['loc'])) or 'recipe'}: {fault['msg']}" for fault in error.errors()
+        )
+        raise ClipcodecError(f"{path}: {'; '.join(faults)}") from error
+    except ValueError as error:
+        raise ClipcodecError(f"{path} is not UTF-8 TOML: {error}") from error
