@@ -1,0 +1,50 @@
+"""Warm encode and decode times, beside AVIF's in the same run."""
+
+import io
+import statistics
+import time
+from collections.abc import Callable
+
+from PIL import Image
+
+from ..codec import Codec
+from .codecs import PILLOW_CODECS
+from .datasets import Dataset
+
+REPEATS = 3
+
+
+def benchmark(codec: Codec, dataset: Dataset, quality: int) -> str:
+    """A table of median times, from a Pillow image to bytes and back."""
+    timings = [_time_image(codec, sample.image, quality) for sample in dataset]
+    medians = {name: statistics.median(timing[name] for timing in timings) for name in timings[0]}
+    lines = [
+        f"{name:<17}{1000 * seconds:8.1f} ms{seconds / medians['AVIF encode']:7.2f} of AVIF's encode"
+        for name, seconds in medians.items()
+    ]
+    return "\n".join([f"median of {len(timings)} images at quality {quality}, AVIF at the same size", *lines])
+
+
+def _time_image(codec: Codec, image: Image.Image, quality: int) -> dict[str, float]:
+    avif, ours = PILLOW_CODECS["avif"], codec.compress(image, quality)
+    # AVIF takes longer for larger files, so it is timed at the quality whose payload is nearest our file.
+    level = min(
+        avif.qualities, key=lambda level: abs(avif.payload_bytes(avif.encode(image, level)) - len(ours))
+    )
+    theirs = avif.encode(image, level)
+    return {
+        "clipcodec encode": _seconds(lambda: codec.compress(image, quality)),
+        "clipcodec decode": _seconds(lambda: codec.decompress(ours)),
+        "AVIF encode": _seconds(lambda: avif.encode(image, level)),
+        "AVIF decode": _seconds(lambda: Image.open(io.BytesIO(theirs)).load()),
+    }
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
+
+    work()
+    return statistics.median(once() for _ in range(REPEATS))

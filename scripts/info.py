@@ -1,0 +1,24 @@
+"""Check a .clc file and say what it holds.
+
+example: clipcodec info photo.clc
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..checkpoints import shipped_name
+from ..codec.bitstream.container import VERSION, unpack
+
+
+def describe(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE")
+
+
+def run(arguments: Namespace) -> None:
+    data = arguments.file.read_bytes()
+    header, _ = unpack(data)
+    print(f"format:  {VERSION}")
+    print(f"model:   {shipped_name(header.model) or 'not a shipped one'} ({header.model.hex()})")
+    print(f"size:    {header.width}x{header.height}")
+    print(f"quality: {header.quality}")
+    print(f"bytes:   {len(data)} ({8 * len(data) / (header.width * header.height):.4f} bpp)")

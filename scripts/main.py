@@ -1,0 +1,39 @@
+"""Image compression for pictures that models will look at."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..checkpoints.errors import ClipcodecError
+
+# Each command's module has `describe(parser)` and `run(arguments)`, and imports heavy packages only in `run`.
+COMMANDS = ("compress", "decompress", "info", "train", "evaluate", "report", "benchmark", "demo")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="clipcodec", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f".{name}", __package__)
+        about = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=about.splitlines()[0],
+            description=about,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.describe(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments) or 0
+    except (ClipcodecError, OSError) as error:
+        print(f"clipcodec: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(
+            f'clipcodec: {error.name} is missing: run `pip install ".[all]"` in the checkout', file=sys.stderr
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 1

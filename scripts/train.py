@@ -1,0 +1,35 @@
+"""Train a codec from a recipe.
+
+Run the same command again to resume.
+
+example: clipcodec train clipsim --data photos --start mse --minutes 30 -o runs/mine
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .options import add_device
+
+
+def describe(parser: ArgumentParser) -> None:
+    parser.add_argument("recipe", metavar="RECIPE", help="a TOML file, or a shipped recipe's name")
+    parser.add_argument(
+        "--data", nargs="+", type=Path, required=True, metavar="FOLDER", help="folders of photos"
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: runs/RECIPE")
+    parser.add_argument("--start", metavar="NAME_OR_PATH", help="start from this model's weights")
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--steps", type=int, help="in place of the recipe's budget")
+    budget.add_argument("--minutes", type=float, help="in place of the recipe's budget")
+    add_device(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from ..codec.training.loop import train
+    from ..codec.training.recipe import load_recipe
+
+    recipe = load_recipe(
+        arguments.recipe, start=arguments.start, steps=arguments.steps, minutes=arguments.minutes
+    )
+    folder = arguments.output or Path("runs", Path(arguments.recipe).stem)
+    print(f"model: {train(recipe, arguments.data, folder, arguments.device)}")

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import pytest
+from clipcodec.codec import Codec
+from clipcodec.scripts.main import main
+from hypothesis import settings
+from PIL import Image
+from skimage import data
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the reference data in ../shared is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photo():
+    return Image.fromarray(data.astronaut())
+
+
+@pytest.fixture(scope="session")
+def codec():
+    return Codec.load(device="cpu")
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder. Returns its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
