@@ -12,19 +12,19 @@ BACKBONE = "resnet18.a1_in1k"
 
 
 class ResNetSimilarity(nn.Module):
-    """The mean cosine between two batches' features, over the first `depth` of the four stages."""
+    """The mean cosine between two batches' features, over the first three stages."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, depth: int = 3) -> None:
+    def __init__(self) -> None:
         import timm
         from torch.fx.experimental.optimization import fuse
 
         super().__init__()
         with loading(BACKBONE):
             stages: Any = timm.create_model(
-                BACKBONE, pretrained=True, features_only=True, out_indices=range(1, depth + 1)
+                BACKBONE, pretrained=True, features_only=True, out_indices=(1, 2, 3)
             )
         self.register_buffer("mean", torch.tensor(stages.pretrained_cfg["mean"])[:, None, None])
         self.register_buffer("deviation", torch.tensor(stages.pretrained_cfg["std"])[:, None, None])

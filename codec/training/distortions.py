@@ -17,7 +17,7 @@ def build_distortion(term: Term, recipe: Recipe, device: torch.device) -> Distor
         return _mse
     if term.name == "clipsim":
         return _dissimilarity(MLCLIPSim.load(device=device, precision=recipe.precision))
-    similarity = ResNetSimilarity(term.depth or 3).to(device)
+    similarity = ResNetSimilarity().to(device)
     return _dissimilarity(torch.compile(similarity, dynamic=False) if recipe.compile else similarity)
 
 

@@ -57,9 +57,10 @@ def train(
             warm = True
             bar.set_postfix(step=trainer.step, loss=loss, refresh=False)
             bar.update(min(1, trainer.progress) - bar.n)
-            if trainer.progress >= 1 or trainer.seconds - saved_at >= checkpoint_seconds:
+            if trainer.progress < 1 and trainer.seconds - saved_at >= checkpoint_seconds:
                 _save(trainer, run, validation)
                 saved_at = trainer.seconds
+    _save(trainer, run, validation)
     return run / MODEL
 
 

@@ -18,7 +18,6 @@ class Term(BaseModel, extra="forbid"):
     name: Literal["mse", "resnet18", "clipsim"]
     weight: PositiveFloat = 1.0
     images: PositiveInt | None = None
-    depth: PositiveInt | None = None
 
 
 class Recipe(BaseModel, extra="forbid"):
