@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 import torch
@@ -56,6 +57,14 @@ def test_files_cross_both_ways(codec, photo, tmp_path, machine):
     assert len(files) == 2 * len(QUALITIES)
     for file in files:
         assert psnr(Image.open(file.with_suffix(".png")), codec.decompress(file.read_bytes())) >= 48
+
+
+@pytest.mark.parametrize("name", ["clipsim", "mse"])
+def test_precisions_agree_on_flat_colours(name):
+    fast, exact = (Codec.load(name, "cpu", precision) for precision in ("bfloat16", "float32"))
+    for colour in product((8, 230, 247), repeat=3):
+        data = exact.compress(Image.new("RGB", (48, 48), colour))
+        assert psnr(fast.decompress(data), exact.decompress(data)) >= 48
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

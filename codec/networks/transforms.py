@@ -60,7 +60,10 @@ class DownStage(Stage):
 
 class UpStage(Stage):
     def forward(self, x: Tensor, quality: Tensor) -> Tensor:
-        return unfold(self.rescale(self.refine(x, quality)), self.side)
+        # Only the blocks' corrections may be bfloat16. Rounding the picture itself shifts flat colours.
+        x = self.refine(x, quality)
+        with torch.autocast(x.device.type, enabled=False):
+            return unfold(self.rescale(x), self.side)
 
 
 def _stages(config: NetworkConfig, inverse: bool) -> list[Stage]:
@@ -100,8 +103,6 @@ class Synthesis(nn.Module):
     def forward(self, latent: Tensor, quality: Tensor) -> Tensor:
         """A channels-last float32 map near [0, 1], not clamped."""
         x = latent
-        if torch.is_autocast_enabled(x.device.type):
-            x = x.to(torch.get_autocast_dtype(x.device.type))
         for stage in self.stages:
             x = stage(x, quality)
-        return x.float() + 0.5
+        return x + 0.5
