@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from clipcodec.checkpoints import find_model, shipped_models
@@ -51,10 +52,11 @@ def test_shipped_models_match_the_manifest_and_the_budget(name):
     assert counter.get_total_flops() / 2 / 128**2 <= 40_000
 
 
-def test_every_part_of_the_shipped_network_takes_part():
+@pytest.mark.parametrize("model", shipped_models())
+def test_every_part_of_the_shipped_network_takes_part(model, photo):
     torch.manual_seed(0)
-    network, images = load_model("mse"), torch.rand(1, 3, 96, 96)
-    estimate = network(images, QUALITY, Checkerboard(6, 6, CPU))
+    network, images = load_model(model), torch.tensor(np.array(photo))[None].permute(0, 3, 1, 2) / 255
+    estimate = network(images, QUALITY, Checkerboard(32, 32, CPU))
     (estimate.noisy_bpp + (estimate.images - images).square().mean()).backward()
     names = [name for name, weight in network.named_parameters() if weight.grad.abs().sum() > 0]
     assert names == [name for name, _ in network.named_parameters()]
