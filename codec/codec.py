@@ -62,16 +62,21 @@ class Codec:
         return pack(Header(self.identity, *image.size, int(quality), shift, checksum), payload)
 
     @torch.inference_mode()
-    def decompress(self, data: bytes) -> Image.Image:
-        """The RGB picture in a file that this model, or any shipped one, wrote."""
+    def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
+        """The RGB picture in a file that this model, or any shipped one, wrote.
+
+        A model with two decodings gives the one for machines, unless `for_people`.
+        """
         header, payload = unpack(bytes(data))
         if header.model != self.identity:
-            return self._codec_for(header.model).decompress(data)
+            return self._codec_for(header.model).decompress(data, for_people)
         source = ReadingSource(payload, header.table_shift)
         latent = self._run_schedule(source, header.quality, header.width, header.height)
         source.verify(header.symbol_checksum)
         with autocast(self.device, self.dtype):
-            pixels = self._network.synthesis(latent.float().to(self.device), self._quality(header.quality))
+            quality = self._quality(header.quality)
+            for_machines = torch.full_like(quality, not for_people)
+            pixels = self._network.synthesis(latent.float().to(self.device), quality, for_machines)
         pixels = pixels[0, : header.height, : header.width].mul_(255).round_().clamp_(0, 255)
         return Image.fromarray(pixels.byte().cpu().numpy())
 

@@ -13,22 +13,23 @@ _FORMATS = "avif bmp gif heic heif jfif jp2 jpe jpeg jpg jxl mpo pgm png ppm tif
 IMAGE_SUFFIXES = frozenset(f".{name}" for name in _FORMATS.split())
 
 
-def read_image(path: Path) -> Image.Image:
+def read_image(path: Path, upright: bool = True) -> Image.Image:
     try:
         with Image.open(path) as image:
-            return as_shown(image)
+            return as_shown(image, upright)
     except UnidentifiedImageError:
         raise ClipcodecError("not an image in a format that Pillow reads") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise ClipcodecError(f"cannot read the image: {error}") from error
 
 
-def as_shown(image: Image.Image) -> Image.Image:
+def as_shown(image: Image.Image, upright: bool = True) -> Image.Image:
     """Upright RGB with no metadata. What RGB cannot hold is refused, not dropped."""
     # A phone's JPEG may embed a second view; the first is the photo.
     if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
         raise ClipcodecError("animations and multi-page images are not supported")
-    image = ImageOps.exif_transpose(image)
+    if upright:
+        image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255:
         raise ClipcodecError("transparency is not supported: flatten the image onto a background first")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,11 +17,15 @@ from .networks.config import NetworkConfig
 from .networks.network import Network
 
 METADATA_KEY = "clipcodec-model-1"
+BACKBONES_KEY = "trained-through"
+# The only networks that a file without that key can have been trained through.
+UNRECORDED_BACKBONES = ["clip", "resnet18.a1_in1k"]
 
 
-def save_model(network: Network, path: Path) -> None:
+def save_model(network: Network, path: Path, backbones: Iterable[str] = ()) -> None:
     tensors = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
-    write_atomically(path, save(tensors, {METADATA_KEY: json.dumps(asdict(network.config))}))
+    metadata = {METADATA_KEY: asdict(network.config), BACKBONES_KEY: sorted(set(backbones))}
+    write_atomically(path, save(tensors, {key: json.dumps(value) for key, value in metadata.items()}))
 
 
 def load_model(name_or_path: str | Path) -> Network:
@@ -40,6 +45,15 @@ def load_model(name_or_path: str | Path) -> Network:
 
 def _with_tuples(sizes: dict[str, object]) -> dict[str, object]:
     return {key: tuple(size) if isinstance(size, list) else size for key, size in sizes.items()}
+
+
+def trained_through(name_or_path: str | Path) -> list[str]:
+    """The networks whose features were in the model's objective, at any stage. As judges they flatter it."""
+    with safe_open(find_model(name_or_path), "pt") as file:
+        recorded = file.metadata().get(BACKBONES_KEY)
+    if recorded:
+        return json.loads(recorded)
+    return [] if name_or_path == "mse-1" else UNRECORDED_BACKBONES
 
 
 def model_digest(name_or_path: str | Path) -> bytes:

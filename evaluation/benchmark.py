@@ -16,7 +16,7 @@ REPEATS = 3
 
 def benchmark(codec: Codec, dataset: Dataset, quality: int) -> str:
     """A table of median times, from a Pillow image to bytes and back."""
-    timings = [_time_image(codec, sample.image, quality) for sample in dataset]
+    timings = [_time_image(codec, dataset.image(sample), quality) for sample in dataset.samples]
     medians = {name: statistics.median(timing[name] for timing in timings) for name in timings[0]}
     lines = [
         f"{name:<17}{1000 * seconds:8.1f} ms{seconds / medians['AVIF encode']:7.2f} of AVIF's encode"

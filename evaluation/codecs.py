@@ -1,17 +1,28 @@
-"""The image codecs that a sweep compares: ours, and Pillow's."""
+"""The image codecs that a sweep compares."""
 
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-import PIL
+import numpy as np
 from PIL import Image, features
 
+from ..checkpoints.errors import ClipcodecError
 from ..codec import Codec
+from ..codec.model_file import trained_through
 from ..metric.precision import Precision
 from .results import UNCOMPRESSED
+
+
+class Coded(NamedTuple):
+    """The bytes that count towards the rate, those of the whole file, and the picture decoded from it."""
+
+    counted: int
+    stored: int
+    image: Image.Image
 
 
 class ImageCodec(Protocol):
@@ -26,30 +37,38 @@ class ImageCodec(Protocol):
     @property
     def qualities(self) -> Sequence[int]: ...
 
-    def round_trip(self, image: Image.Image, quality: int) -> tuple[int, Image.Image]:
-        """The bytes that count, and the picture decoded from the file."""
-        ...
+    @property
+    def trained_through(self) -> Sequence[str]: ...
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded: ...
 
 
 class Uncompressed:
-    name, version, qualities = UNCOMPRESSED, "8-bit RGB", (100,)
+    name, version, qualities, trained_through = UNCOMPRESSED, "8-bit RGB", (100,), ()
 
-    def round_trip(self, image: Image.Image, quality: int) -> tuple[int, Image.Image]:
-        return 3 * image.width * image.height, image
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        return Coded(size := 3 * image.width * image.height, size, image)
 
 
 class LearnedCodec:
-    """Counts the whole file."""
+    """Counts the whole file. `MODEL:people` is the decoding for people, of a model that has two."""
 
     qualities = (0, 15, 30, 45, 60, 80, 100)
 
-    def __init__(self, name: str, codec: Codec) -> None:
-        self.name, self.codec = name, codec
-        self.version = f"{codec.digest.hex()}, {codec.dtype}"
+    def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
+        model = name.removesuffix(":people")
+        path = Path(model)
+        # Every training run exports a `model.safetensors`, so its folder tells them apart.
+        self.name = path.resolve().parent.name if path.stem == "model" else path.stem
+        self.codec, self.trained_through = Codec.load(model, device, precision), trained_through(model)
+        self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
+        self._for_people = model != name
+        if self._for_people:
+            self.name, self.version = f"{self.name} for people", f"{self.version}, for people"
 
-    def round_trip(self, image: Image.Image, quality: int) -> tuple[int, Image.Image]:
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
         data = self.codec.compress(image, quality)
-        return len(data), self.codec.decompress(data)
+        return Coded(len(data), len(data), self.codec.decompress(data, for_people=self._for_people))
 
 
 @dataclass(frozen=True)
@@ -61,19 +80,20 @@ class PillowCodec:
     qualities: Sequence[int]
     options: dict[str, int]
     payload_bytes: Callable[[bytes], int]
+    trained_through = ()
 
     @property
     def version(self) -> str:
-        return f"Pillow {PIL.__version__}, {self.name} {features.version(self.feature)}, {self.options}"
+        return f"Pillow {version('pillow')}, {self.name} {features.version(self.feature)}, {self.options}"
 
     def encode(self, image: Image.Image, quality: int) -> bytes:
         file = io.BytesIO()
         image.save(file, self.name, quality=quality, **self.options)
         return file.getvalue()
 
-    def round_trip(self, image: Image.Image, quality: int) -> tuple[int, Image.Image]:
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
         data = self.encode(image, quality)
-        return self.payload_bytes(data), Image.open(io.BytesIO(data)).convert("RGB")
+        return Coded(self.payload_bytes(data), len(data), Image.open(io.BytesIO(data)).convert("RGB"))
 
 
 def _avif_payload(data: bytes) -> int:
@@ -105,10 +125,45 @@ PILLOW_CODECS = {
 }
 
 
+class JpegXl:
+    """A bare codestream, with no container."""
+
+    name, qualities, trained_through = "jxl", (0, 5, 12, 25, 45, 70), ()
+
+    @property
+    def version(self) -> str:
+        return f"imagecodecs {version('imagecodecs')}, effort 7"
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        from imagecodecs import jpegxl_decode, jpegxl_encode
+
+        data = jpegxl_encode(np.asarray(image), level=quality, lossless=False, effort=7, usecontainer=False)
+        return Coded(len(data), len(data), Image.fromarray(jpegxl_decode(data)))
+
+
+class Downscaled:
+    """Shrinks with Lanczos before coding, and enlarges with bicubic after."""
+
+    def __init__(self, codec: ImageCodec, scale: float) -> None:
+        self._codec, self._scale = codec, scale
+        self.name, self.version = f"{codec.name}@{scale:g}", f"{codec.version}, at {scale:g} of the size"
+        self.qualities, self.trained_through = codec.qualities, codec.trained_through
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        small = max(1, round(image.width * self._scale)), max(1, round(image.height * self._scale))
+        coded = self._codec.round_trip(image.resize(small, Image.Resampling.LANCZOS), quality)
+        return coded._replace(image=coded.image.resize(image.size, Image.Resampling.BICUBIC))
+
+
 def load_codec(name: str, device: str | None = None, precision: Precision = "auto") -> ImageCodec:
-    if name.lower() in PILLOW_CODECS:
-        return PILLOW_CODECS[name.lower()]
-    path = Path(name)
-    # Every training run exports a `model.safetensors`, so its folder tells them apart.
-    label = path.resolve().parent.name if path.stem == "model" else path.stem
-    return LearnedCodec(label, Codec.load(name, device, precision))
+    """A format, a model's name or path, or `compressai:ARCHITECTURE`. `@0.5` halves the size first."""
+    inner, at, scale = name.rpartition("@")
+    if at and scale.replace(".", "", 1).isdecimal():
+        if not 0 < float(scale) <= 1:
+            raise ClipcodecError(f"{name}: a scale lies between 0 and 1")
+        return Downscaled(load_codec(inner, device, precision), float(scale))
+    if name.startswith("compressai:"):
+        from .zoo import ZooCodec
+
+        return ZooCodec(name.removeprefix("compressai:"))
+    return (PILLOW_CODECS | {"jxl": JpegXl()}).get(name.lower()) or LearnedCodec(name, device, precision)

@@ -10,11 +10,8 @@ from ..checkpoints import DEFAULT_MODEL
 from ..codec import Codec
 from ..codec.batch import image_file
 from ..codec.files import write_atomically
-from .codecs import PILLOW_CODECS, LearnedCodec
-from .datasets import ImageFolder
-from .report import write_report
-from .sweep import sweep
-from .tasks import build_tasks
+from .plan import CodecPlan, SetPlan, evaluate
+from .report.writing import write_report
 
 # Public domain or CC0: by NASA, Stefan van der Walt, Rachel Michetti and SpaceX.
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
@@ -34,9 +31,10 @@ def demo(folder: Path, device: str | None = None) -> str:
         for index, crop in enumerate(FiveCrop(224)(Resize(300)(photo))):
             _save(crop, folder / "crops" / f"{name}-{index}.png")
 
-    crops = ImageFolder(folder / "crops")
-    codecs = [LearnedCodec(DEFAULT_MODEL, codec), *PILLOW_CODECS.values()]
-    sweep(crops, codecs, build_tasks(crops, [JUDGE], device), folder / "results")
+    codecs = [CodecPlan(codec=name) for name in (DEFAULT_MODEL, "avif", "webp", "jpeg")]
+    evaluate(
+        codecs, {folder / "results": SetPlan(images=folder / "crops", classifier=[JUDGE])}, device=device
+    )
     return write_report(folder / "results", folder / "report")
 
 

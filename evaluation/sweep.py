@@ -1,51 +1,179 @@
 """Coding a dataset with each codec at each quality, and measuring every task on the result."""
 
-from collections.abc import Sequence
-from itertools import islice
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from ..checkpoints.errors import ClipcodecError
+from .cache import Cache, content_key, file_digest
 from .codecs import ImageCodec, Uncompressed
+from .coding import Decoded, Variant, round_trips
 from .datasets import Dataset
-from .results import Curve, Point, Setting, read_curves, write_curve
-from .tasks import Task
+from .models.model import as_batch
+from .results import Curve, Example, Point, Setting, curve_path, read_curve, read_curves, write_curve
+from .tasks.task import Task
 
-BATCH = 8
+EXAMPLES, EXAMPLE_BPP, EXAMPLE_SIDE = 2, 0.12, 448
 
 
-def sweep(dataset: Dataset, codecs: Sequence[ImageCodec], tasks: Sequence[Task], folder: Path) -> None:
-    """Writes a curve for each codec into `folder`, unless it is there already."""
-    codecs = [Uncompressed(), *codecs]
-    if len({codec.name for codec in codecs}) < len(codecs):
-        raise ClipcodecError("two of the codecs have the same name")
+class Contender(NamedTuple):
+    name: str
+    codec: ImageCodec
+    qualities: Sequence[int]
+
+
+def sweep(
+    dataset: Dataset,
+    contenders: Sequence[Contender],
+    tasks: Sequence[Task[Any]],
+    folder: Path,
+    workers: int = 0,
+) -> None:
+    """Writes a curve for each codec into `folder`. Only what its cache lacks is computed."""
+    contenders = [Contender(Uncompressed.name, Uncompressed(), Uncompressed.qualities), *contenders]
+    for kind, names in (
+        ("codecs", [one.name.lower() for one in contenders]),
+        ("judges", [task.name for task in tasks]),
+    ):
+        if len(set(names)) < len(names):
+            raise ClipcodecError(f"two of the {kind} have the same name")
+    # A crop's size says nothing about what the whole file would take.
+    source_bytes = None if dataset.view else sum(sample.path.stat().st_size for sample in dataset.samples)
     setting = Setting(
         dataset=dataset.name,
         protocol=dataset.protocol,
-        images=len(dataset),
+        images=len(dataset.samples),
         digest=dataset.digest,
-        tasks={task.name: task.version for task in tasks},
+        tasks={},
+        source_bytes=source_bytes,
     )
-    existing = read_curves(folder)
-    if any(curve.setting != setting for curve in existing.values()):
-        raise ClipcodecError(
-            f"{folder} holds results for other images or tasks: choose another output folder"
+    if (earlier := next(read_curves(folder), None)) and not earlier.setting.has_images_of(setting):
+        raise ClipcodecError(f"{folder} holds results for other images: choose another output folder")
+    with closing(Cache(folder)) as cache:
+        run = _Run(dataset, {one.name: one.codec for one in contenders}, tasks, cache)
+        run.fill([Variant(one.name, quality) for one in contenders for quality in one.qualities], workers)
+        for contender in contenders:
+            curve, path = run.curve(contender, setting), curve_path(folder, contender.name)
+            earlier = read_curve(path) if path.exists() else None
+            if earlier:
+                _keep_other_scores(curve, earlier)
+            if curve != earlier:
+                write_curve(curve, folder)
+
+
+def _keep_other_scores(curve: Curve, earlier: Curve) -> None:
+    """A run with fewer tasks loses none that an earlier run measured on the same files."""
+    if [point.bpp for point in curve.points] == [
+        point.bpp for point in earlier.points
+    ] and curve.codec_version == earlier.codec_version:
+        curve.setting.tasks = earlier.setting.tasks | curve.setting.tasks
+        for point, old in zip(curve.points, earlier.points, strict=True):
+            point.values = old.values | point.values
+
+
+class _Run:
+    def __init__(
+        self, dataset: Dataset, codecs: Mapping[str, ImageCodec], tasks: Sequence[Task[Any]], cache: Cache
+    ) -> None:
+        self._dataset, self._codecs, self._tasks, self._cache = dataset, codecs, tasks, cache
+        self._versions = {name: codec.version for name, codec in codecs.items()}
+        self._images = [
+            content_key(file_digest(sample.path), dataset.labels, dataset.protocol)
+            for sample in dataset.samples
+        ]
+        self._targets = [sample.target_digest() for sample in dataset.samples]
+
+    def _key(self, sample: int, variant: Variant, task: Task[Any] | None = None) -> str:
+        """Of a variant's size, or of a task's evidence on it."""
+        judge = task and (task.name, task.version, task.labelled and self._targets[sample])
+        return content_key(self._images[sample], self._versions[variant.codec], variant.quality, judge)
+
+    def fill(self, variants: Sequence[Variant], workers: int) -> None:
+        work = {}
+        for sample in range(len(self._images)):
+            if missing := [
+                variant
+                for variant in variants
+                if any(self._key(sample, variant, task) not in self._cache for task in (None, *self._tasks))
+            ]:
+                work[sample] = missing
+        total = sum(map(len, work.values()))
+        with tqdm(
+            desc=self._dataset.name,
+            total=total,
+            unit="image",
+            smoothing=0.05,
+            disable=None if total else True,
+        ) as bar:
+            for decoded in round_trips(self._dataset, self._codecs, work, workers):
+                self._cache.store(self._judged(decoded))
+                bar.update(len(decoded.variants))
+
+    def _judged(self, decoded: Decoded) -> dict[str, object]:
+        sample = self._dataset.samples[decoded.sample]
+        results: dict[str, object] = {
+            self._key(decoded.sample, variant): size
+            for variant, size in zip(decoded.variants, decoded.sizes, strict=True)
+        }
+        for task in self._tasks:
+            keys = [self._key(decoded.sample, variant, task) for variant in decoded.variants]
+            if missing := [index for index, key in enumerate(keys) if key not in self._cache]:
+                target = task.target(sample, decoded.original)
+                evidence = task.judge_all(task.predict(sample, decoded.images[missing]), target)
+                results |= zip((keys[index] for index in missing), evidence, strict=True)
+        return results
+
+    def curve(self, contender: Contender, setting: Setting) -> Curve:
+        samples, points, versions = range(setting.images), [], {}
+        labels = f", labels {content_key(self._targets)[:16]}"
+        for quality in contender.qualities:
+            variant, values = Variant(contender.name, quality), {}
+            for task in self._tasks:
+                evidence = [self._cache[self._key(sample, variant, task)] for sample in samples]
+                # A score that some image has no evidence for, such as mask AP without its masks, is left out.
+                for name in (name for name in evidence[0] if all(name in one for one in evidence)):
+                    values[name], versions[name] = (
+                        [one[name] for one in evidence],
+                        task.version + labels * task.labelled,
+                    )
+            bpp, stored = zip(*(self._cache[self._key(sample, variant)] for sample in samples), strict=True)
+            points.append(Point(quality=quality, bpp=list(bpp), values=values, stored_bytes=sum(stored)))
+        shown = dict.fromkeys(setting.images * (index + 1) // (EXAMPLES + 1) for index in range(EXAMPLES))
+        return Curve(
+            setting=setting.model_copy(update={"tasks": versions}),
+            codec=contender.name,
+            codec_version=self._versions[contender.name],
+            trained_through=list(contender.codec.trained_through),
+            software={name: version(name) for name in ("clipcodec", "torch", "pillow")},
+            ids=[sample.id for sample in self._dataset.samples],
+            points=points,
+            examples=[self._example(contender.name, index, points) for index in shown],
         )
-    for codec in codecs:
-        if codec.name not in existing or existing[codec.name].codec_version != codec.version:
-            write_curve(_measure(dataset, codec, tasks, setting), folder)
 
-
-def _measure(dataset: Dataset, codec: ImageCodec, tasks: Sequence[Task], setting: Setting) -> Curve:
-    points = [Point(quality=q, bpp=[], values={task.name: [] for task in tasks}) for q in codec.qualities]
-    ids: list[str] = []
-    samples = iter(tqdm(dataset, desc=codec.name, unit="image", disable=None))
-    while batch := list(islice(samples, BATCH)):
-        ids += [sample.id for sample in batch]
-        for point in points:
-            coded = [codec.round_trip(sample.image, point.quality) for sample in batch]
-            point.bpp += [8 * size / (image.width * image.height) for size, image in coded]
-            for task in tasks:
-                point.values[task.name] += task.measure(batch, [image for _, image in coded])
-    return Curve(setting=setting, codec=codec.name, codec_version=codec.version, ids=ids, points=points)
+    def _example(self, codec: str, index: int, points: Sequence[Point]) -> Example:
+        point = min(points, key=lambda point: abs(math.log(max(point.bpp[index], 1e-9) / EXAMPLE_BPP)))
+        sample = self._dataset.samples[index]
+        key = content_key(
+            "example",
+            [self._key(index, Variant(codec, point.quality), task) for task in (None, *self._tasks)],
+        )
+        if key not in self._cache:
+            canvas = self._codecs[codec].round_trip(self._dataset.image(sample), point.quality).image
+            decoded = as_batch([canvas])
+            said = {
+                task.name: task.show(sample, task.predict(sample, decoded)[0], canvas) for task in self._tasks
+            }
+            canvas.thumbnail((EXAMPLE_SIDE, EXAMPLE_SIDE))
+            canvas.save(file := io.BytesIO(), "webp", quality=88)
+            captions = [f"{name}: {words}" for name, words in said.items() if words]
+            self._cache.store(
+                {key: {"picture": base64.b64encode(file.getvalue()).decode(), "captions": captions}}
+            )
+        return Example(id=sample.id, bpp=point.bpp[index], **self._cache[key])

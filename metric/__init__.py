@@ -1,6 +1,8 @@
 """Tensors in, similarity out."""
 
+from .catalogue import MEASURES, load_measure
 from .clipsim import MLCLIPSim
-from .resnet import ResNetSimilarity
+from .convolutional import ResNetSimilarity
+from .measure import Measure
 
-__all__ = ["MLCLIPSim", "ResNetSimilarity"]
+__all__ = ["MEASURES", "MLCLIPSim", "Measure", "ResNetSimilarity", "load_measure"]

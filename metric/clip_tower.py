@@ -1,21 +1,23 @@
-"""CLIP ViT-B/16's image tower, run so that it gives every block's output and is quick in bfloat16."""
+"""CLIP's image tower, run so that it gives every block's output and is quick in bfloat16."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .hub import loading
+from .measure import Normalise
 
 SIDE = 224
+BLOCKS = 12
 QUICK_GELU = 1.702
 
 
 class Block(nn.Module):
     """One of open_clip's blocks. The residual stream stays in float32."""
 
-    def __init__(self, block: Any, dtype: torch.dtype) -> None:  # noqa: ANN401
+    def __init__(self, block: Any, dtype: torch.dtype) -> None:
         super().__init__()
         self.heads = block.attn.num_heads
         self.attention_norm, self.mlp_norm = block.ln_1, block.ln_2
@@ -30,36 +32,44 @@ class Block(nn.Module):
         weight, bias = self.attention.in_proj_weight, self.attention.in_proj_bias
         projected = F.linear(self.attention_norm(x).to(weight.dtype), weight, bias)
         queries, keys, values = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        # Two plain products: on a CPU the fused kernel is slow in bfloat16.
-        attended = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1) @ values
+        if x.device.type == "cpu":
+            # Two plain products: on a CPU the fused kernel is slow in bfloat16.
+            attended = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1) @ values
+        else:
+            attended = F.scaled_dot_product_attention(queries, keys, values)
         x = x + self.attention.out_proj(attended.transpose(1, 2).flatten(2))
         return x + self.mlp(self.mlp_norm(x).to(weight.dtype))
 
 
-class ClipTower(nn.Module):
-    mean: Tensor
-    deviation: Tensor
+class Features(NamedTuple):
+    """Each block's tokens, the class token first. Then the embedding."""
 
-    def __init__(self, dtype: torch.dtype) -> None:
+    tokens: list[Tensor]
+    embedding: Tensor
+
+
+class ClipTower(nn.Module):
+    """OpenAI's ViT-B with patches of 16 or 32 pixels. With fewer `blocks`, its embedding means nothing."""
+
+    def __init__(self, dtype: torch.dtype, blocks: int = BLOCKS, patch: int = 16) -> None:
         import open_clip
 
         super().__init__()
-        with loading("CLIP ViT-B/16"):
-            visual: Any = open_clip.create_model("ViT-B-16-quickgelu", pretrained="openai").visual
+        with loading(f"CLIP ViT-B/{patch}"):
+            visual: Any = open_clip.create_model(f"ViT-B-{patch}-quickgelu", pretrained="openai").visual
+        self.normalise = Normalise(open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD)
         self.patches, self.first_norm, self.last_norm = visual.conv1, visual.ln_pre, visual.ln_post
         self.class_token, self.positions = visual.class_embedding, visual.positional_embedding
         self.projection = visual.proj
-        self.blocks = nn.ModuleList(Block(block, dtype) for block in visual.transformer.resblocks)
-        self.register_buffer("mean", torch.tensor(open_clip.OPENAI_DATASET_MEAN)[:, None, None])
-        self.register_buffer("deviation", torch.tensor(open_clip.OPENAI_DATASET_STD)[:, None, None])
+        self.blocks = nn.ModuleList(Block(block, dtype) for block in visual.transformer.resblocks[:blocks])
         self.requires_grad_(False)
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        """Each block's patch tokens, then the image embedding as one token."""
-        x = self.patches((images - self.mean) / self.deviation).flatten(2).mT
-        x = self.first_norm(torch.cat([self.class_token.expand(len(x), 1, -1), x], dim=1) + self.positions)
-        outputs = []
-        for block in self.blocks:
-            x = block(x)
-            outputs.append(x[:, 1:])
-        return [*outputs, self.last_norm(x[:, :1]) @ self.projection]
+    def forward(self, images: Tensor) -> Features:
+        with torch.autocast(images.device.type, enabled=False):
+            x = self.patches(self.normalise(images)).flatten(2).mT
+            x = torch.cat([self.class_token.expand(len(x), 1, -1), x], dim=1)
+            x = self.first_norm(x + self.positions)
+            tokens = []
+            for block in self.blocks:
+                tokens.append(x := block(x))
+            return Features(tokens, self.last_norm(x[:, 0]) @ self.projection)

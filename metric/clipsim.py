@@ -1,61 +1,88 @@
 """ML-CLIPSim (Ding et al., arXiv 2605.09479): the similarity of two images in every layer of CLIP."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Literal, Self, get_args
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from ..checkpoints.errors import ClipcodecError
-from .clip_tower import SIDE, ClipTower
-from .comparison import check_batches, cosine
-from .precision import Precision, autocast, choose_device, choose_dtype
+from .clip_tower import BLOCKS, SIDE, ClipTower
+from .measure import Measure, check_batches, cosine
+from .pooling import Pooling, load_pooling
+from .precision import Precision, choose_device, choose_dtype
 
 View = Literal["whole", "paper"]
 
-GROUPS = 3
-TEMPERATURE = 2
 
+class MLCLIPSim(Measure):
+    """Equal images score 1."""
 
-class MLCLIPSim(nn.Module):
-    """`metric(reference, distorted)` scores float RGB batches in [0, 1]. Equal images score 1."""
-
-    group_weight: Tensor
-    global_weight: Tensor
-
-    def __init__(self, tower: ClipTower, view: View) -> None:
+    def __init__(self, pooling: Pooling, view: View, dtype: torch.dtype) -> None:
         super().__init__()
-        self.tower, self.view = tower, view
-        self.register_buffer("group_weight", torch.zeros(GROUPS))
-        self.register_buffer("global_weight", torch.zeros(()))
+        if view not in get_args(View):
+            raise ClipcodecError(f"the view is {' or '.join(map(repr, get_args(View)))}, not {view!r}")
+        self.pooling, self.view = pooling.requires_grad_(False), view
+        self.tower, self._cosine = ClipTower(dtype, pooling.blocks), cosine
 
     @classmethod
     def load(
-        cls, view: View = "whole", device: str | torch.device | None = "cpu", precision: Precision = "auto"
+        cls,
+        view: View = "whole",
+        device: str | torch.device | None = "cpu",
+        precision: Precision = "auto",
+        weights: str | Path | None = None,
     ) -> Self:
-        """Both views squash images to 224×224. `whole` averages every pixel in; `paper` skips most."""
-        if view not in ("whole", "paper"):
-            raise ClipcodecError(f"the view is 'whole' or 'paper', not {view!r}")
-        device = choose_device(device)
-        return cls(ClipTower(choose_dtype(precision, device)), view).to(device).eval()
+        """Both views squash images to 224×224. `whole` averages every pixel in; `paper` skips most.
 
-    def forward(self, reference: Tensor, distorted: Tensor) -> Tensor:
-        similarities = self.similarities(reference, distorted)
-        groups = similarities[:, :-1].unflatten(1, (GROUPS, -1)).mean(-1)
-        tokens = (groups * (self.group_weight / TEMPERATURE).softmax(0)).sum(-1)
-        return torch.lerp(similarities[:, -1], tokens, (self.global_weight / TEMPERATURE).sigmoid())
+        `weights` is `default`, `fast`, `paper` or a file. The paper's view brings the paper's form.
+        """
+        device = choose_device(device)
+        pooling = load_pooling(weights or ("paper" if view == "paper" else "default"))
+        return cls(pooling, view, choose_dtype(precision, device)).to(device).eval()
+
+    def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        return self.pooling(self.differences(reference, distorted))
+
+    def distortion(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        return self.pooling.distortion(self.differences(reference, distorted))
 
     def similarities(self, reference: Tensor, distorted: Tensor) -> Tensor:
         """Shaped (images, 13): each block's mean patch cosine, then the embeddings' cosine."""
         check_batches(reference, distorted)
-        with autocast(reference.device, torch.float32):
-            layers = zip(
-                self.tower(self._viewed(reference)), self.tower(self._viewed(distorted)), strict=True
-            )
-            return torch.stack([cosine(first, second).mean(-1) for first, second in layers], dim=-1)
+        differences = self.differences(reference, distorted)
+        return 1 - torch.cat([differences[:, : self.pooling.blocks], differences[:, 2 * BLOCKS :]], dim=1)
+
+    def differences(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        """What a pooling takes."""
+        tokens, embedding = self._token_differences(reference, distorted)
+        return torch.cat([tokens[..., 1:].mean(-1), tokens[..., 0], *embedding], dim=1)
+
+    def heat_map(self, reference: Tensor, distorted: Tensor) -> Tensor:
+        """Shaped (images, 14, 14): each patch's difference, averaged over the blocks."""
+        check_batches(reference, distorted)
+        return (
+            self._token_differences(reference, distorted)[0][..., 1:].mean(1).unflatten(1, (SIDE // 16, -1))
+        )
+
+    def speed_up(self) -> None:
+        # The blocks are alike, so one compilation serves them all.
+        for block in self.tower.blocks:
+            block.compile(dynamic=False)
+        self._cosine = torch.compile(cosine, dynamic=False)
+
+    def _token_differences(self, reference: Tensor, distorted: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Shaped (images, blocks, tokens). Then the embeddings', if the tower is whole."""
+        first, second = self.tower(self._viewed(reference)), self.tower(self._viewed(distorted))
+        tokens = torch.stack(
+            [self._cosine(*pair) for pair in zip(first.tokens, second.tokens, strict=True)], dim=1
+        )
+        whole = self.pooling.blocks == BLOCKS
+        return 1 - tokens, [1 - cosine(first.embedding, second.embedding)[:, None]] * whole
 
     def _viewed(self, images: Tensor) -> Tensor:
         images = images.float()
         if images.shape[2:] != (SIDE, SIDE):
             images = F.interpolate(images, (SIDE, SIDE), mode="bicubic", antialias=self.view == "whole")
-        return images.clamp(0, 1)
+        return images

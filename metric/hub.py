@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pickle import UnpicklingError
+
+from safetensors import SafetensorError
 
 from ..checkpoints.errors import ClipcodecError
 
@@ -11,5 +14,15 @@ def loading(name: str) -> Iterator[None]:
     """Turns an unknown name or a failed download into one line."""
     try:
         yield
-    except (OSError, RuntimeError) as error:
-        raise ClipcodecError(f"cannot load the model '{name}': {str(error).splitlines()[0]}") from error
+    except (
+        OSError,
+        EOFError,
+        LookupError,
+        RuntimeError,
+        ValueError,
+        UnpicklingError,
+        SafetensorError,
+    ) as error:
+        raise ClipcodecError(
+            f"cannot load the model '{name}': {(str(error) or repr(error)).splitlines()[0]}"
+        ) from error

@@ -17,6 +17,9 @@ def describe(parser: ArgumentParser) -> None:
         metavar="NAME_OR_PATH",
         help="needed only for a model that is not shipped",
     )
+    parser.add_argument(
+        "--for-people", action="store_true", help="of a model with two decodings, take the one for people"
+    )
     add_device(parser)
 
 
@@ -29,6 +32,6 @@ def run(arguments: Namespace) -> int:
     codec = Codec.load(arguments.model, arguments.device)
 
     def decompress(job: Job) -> bytes:
-        return image_file(codec.decompress(job.source.read_bytes()), job.target)
+        return image_file(codec.decompress(job.source.read_bytes(), arguments.for_people), job.target)
 
     return not convert_all(jobs, decompress, arguments.force)

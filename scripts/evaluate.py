@@ -1,48 +1,90 @@
-"""Measure codecs on a task, from real bytes and decoded pixels.
+"""Measure codecs on tasks, from real bytes and decoded pixels.
 
-Curves that the results folder already holds are not measured again.
+Results are cached by content, so a rerun computes only what is new.
 
-example: clipcodec evaluate imagenet/val --classifier resnet50.a1_in1k -o results
+examples:
+  clipcodec evaluate imagenet/val --classifier resnet50.a1_in1k -o results
+  clipcodec evaluate coco --detector facebook/detr-resnet-50 --codecs clipsim avif avif@0.5
+  clipcodec evaluate photos --callable my_module:predict
+  clipcodec evaluate sweep.toml
 """
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from ..checkpoints import DEFAULT_MODEL
-from .options import add_device, add_precision
+from ..checkpoints.errors import ClipcodecError
+from .options import add_device, add_models, add_precision
+
+JUDGES = ("classifier", "detector", "segmenter", "vlm", "callable")
 
 
 def describe(parser: ArgumentParser) -> None:
-    parser.add_argument("images", type=Path, metavar="FOLDER", help="ImageNet class folders, or any images")
+    parser.add_argument(
+        "images", type=Path, metavar="FOLDER_OR_TOML", help="a dataset, any images, or a sweep"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, default="results", metavar="FOLDER", help="default: results"
     )
     parser.add_argument(
         "--codecs",
         nargs="+",
-        default=[DEFAULT_MODEL, "avif", "webp", "jpeg"],
         metavar="CODEC",
-        help="avif, webp, jpeg, or a model's name or path (default: all three and the default model)",
+        help="avif, webp, jpeg, jxl, compressai:NAME, or a model; CODEC@0.5 halves the size first "
+        f"(default: {DEFAULT_MODEL} avif webp jpeg)",
+    )
+    parser.add_argument("--qualities", nargs="+", type=int, metavar="N", help="in place of each codec's own")
+    add_models(parser, "default, if no judge is named: resnet50.a1_in1k")
+    parser.add_argument("--vlm", nargs="+", metavar="NAME", help="vision-language models from transformers")
+    parser.add_argument("--callable", nargs="+", metavar="MODULE:NAME", help="your own, given a Pillow image")
+    parser.add_argument("--fidelity", nargs="*", choices=["psnr", "ms-ssim"], help="default: psnr")
+    labels = parser.add_mutually_exclusive_group()
+    labels.add_argument(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="a label list, COCO's JSON, questions, or VOC's list of ids",
+    )
+    labels.add_argument(
+        "--no-labels", dest="labels", action="store_const", const=False, help="score by agreement"
     )
     parser.add_argument(
-        "--classifier",
-        nargs="*",
-        default=["resnet50.a1_in1k"],
-        metavar="NAME",
-        help="timm models; with no name, PSNR alone is measured (default: resnet50.a1_in1k)",
+        "--data", type=Path, metavar="FOLDER", help="where a sweep's datasets are (default: beside it)"
+    )
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="processes that code (default: 0 on a CPU, else every core)"
     )
     add_precision(parser)
     add_device(parser)
 
 
 def run(arguments: Namespace) -> None:
-    from ..evaluation.codecs import load_codec
-    from ..evaluation.datasets import open_dataset
-    from ..evaluation.sweep import sweep
-    from ..evaluation.tasks import build_tasks
+    from ..codec.settings import checked, read_settings
+    from ..evaluation.plan import CodecPlan, Plan, SetPlan, evaluate
+    from ..evaluation.report.writing import write_report
 
-    dataset = open_dataset(arguments.images)
-    codecs = [load_codec(name, arguments.device, arguments.precision) for name in arguments.codecs]
-    tasks = build_tasks(dataset, arguments.classifier, arguments.device, arguments.precision)
-    sweep(dataset, codecs, tasks, arguments.output)
-    print(f"next: clipcodec report {arguments.output}")
+    given: dict[str, Any] = {
+        key: value
+        for key in (*JUDGES, "fidelity", "labels")
+        if (value := getattr(arguments, key)) is not None
+    }
+    names = arguments.codecs or [DEFAULT_MODEL, "avif", "webp", "jpeg"]
+    codecs = [checked(CodecPlan, {"codec": name, "qualities": arguments.qualities}) for name in names]
+    machine = arguments.device, arguments.precision, arguments.workers
+    if arguments.images.is_file():
+        if given or arguments.codecs or arguments.qualities:
+            raise ClipcodecError("a sweep's file names its own codecs, judges and labels")
+        plan = read_settings(Plan, arguments.images)
+        sets = {arguments.output / name: one for name, one in plan.sets.items()}
+        evaluate(plan.codecs, sets, arguments.data or arguments.images.parent, *machine)
+        print(write_report(arguments.output, options=plan.report))
+    else:
+        default = {} if given.keys() & JUDGES else {"classifier": ["resnet50.a1_in1k"]}
+        evaluate(
+            codecs,
+            {arguments.output: checked(SetPlan, given | default | {"images": arguments.images})},
+            Path(),
+            *machine,
+        )
+        print(f"next: clipcodec report {arguments.output}")

@@ -8,14 +8,28 @@ from importlib import import_module
 from ..checkpoints.errors import ClipcodecError
 
 # Each command's module has `describe(parser)` and `run(arguments)`, and imports heavy packages only in `run`.
-COMMANDS = ("compress", "decompress", "info", "train", "evaluate", "report", "benchmark", "demo")
+COMMANDS = (
+    "compress",
+    "decompress",
+    "info",
+    "train",
+    "evaluate",
+    "report",
+    "score",
+    "pairs",
+    "fit-metric",
+    "benchmark-metric",
+    "fit-segmenter",
+    "benchmark",
+    "demo",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="clipcodec", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
-        module = import_module(f".{name}", __package__)
+        module = import_module(f".{name.replace('-', '_')}", __package__)
         about = module.__doc__ or ""
         command = commands.add_parser(
             name,

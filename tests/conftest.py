@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from clipcodec.codec import Codec
+from clipcodec.evaluation.models.model import Runtime
 from clipcodec.scripts.main import main
 from hypothesis import settings
 from PIL import Image
@@ -27,6 +28,11 @@ def photo():
 @pytest.fixture(scope="session")
 def codec():
     return Codec.load(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def runtime():
+    return Runtime.choose("cpu")
 
 
 @pytest.fixture

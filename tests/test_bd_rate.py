@@ -13,6 +13,8 @@ def test_it_agrees_with_the_bjontegaard_package():
     expected = bjontegaard.bd_rate(*np.transpose(ANCHOR), *np.transpose(TEST), method="pchip")
     result = bd_rate(ANCHOR, TEST)
     assert result.percent == pytest.approx(expected) and result.overlap == (28.0, 36.6)
+    gain = bjontegaard.bd_psnr(*np.transpose(ANCHOR), *np.transpose(TEST), method="pchip")
+    assert result.score == pytest.approx(gain)
 
 
 @given(st.lists(st.integers(0, 20), min_size=2, max_size=8), st.floats(0.2, 5), st.randoms())
@@ -21,6 +23,11 @@ def test_scaled_rates_give_the_scale_on_any_curve_in_any_order(scores, factor, r
     test = [(bpp * factor, score) for bpp, score in random.sample(anchor, len(anchor))]
     result = bd_rate(anchor, test)
     assert result.percent == pytest.approx(100 * (factor - 1), abs=1e-6) or "does not rise" in result.reason
+
+
+def test_curves_that_share_no_score_still_have_a_bd_score():
+    result = bd_rate(ANCHOR, [(bpp, score + 20) for bpp, score in ANCHOR])
+    assert result.percent is None and result.score == pytest.approx(20)
 
 
 def test_a_dip_is_pooled():

@@ -2,10 +2,13 @@ import csv
 
 import numpy as np
 import pytest
+import timm
 import torch
 from clipcodec.codec import ClipcodecError
-from clipcodec.metric import MLCLIPSim, ResNetSimilarity
+from clipcodec.metric import MEASURES, MLCLIPSim, load_measure
+from clipcodec.metric.pooling import load_pooling
 from PIL import Image
+from pytorch_msssim import ms_ssim
 
 DISTORTIONS = {
     "x // 32 * 32": lambda x: x // 32 * 32,
@@ -44,25 +47,70 @@ def test_the_reference_values(shared, paper):
         assert similarities[0].tolist() == pytest.approx([float(value) for value in expected], abs=1e-4)
 
 
-def test_equal_weights(paper, pairs):
-    similarities = paper.similarities(*pairs)
-    assert torch.allclose(paper(*pairs), (similarities[:, :12].mean(1) + similarities[:, 12]) / 2)
+def test_the_authors_file_gives_the_papers_formula(paper, pairs, tmp_path):
+    stored = {"module.group_weight": torch.tensor([2.0, 0, -2]), "module.global_weight": torch.tensor([1.0])}
+    torch.save({"epoch": 3, "state_dict": stored}, tmp_path / "theirs.pth")
+    similarities, share = paper.similarities(*pairs), torch.tensor(0.5).sigmoid()
+    tokens = similarities[:, :12].view(3, 3, 4).mean(-1) @ torch.tensor([1.0, 0, -1]).softmax(0)
+    scores = load_pooling(tmp_path / "theirs.pth")(paper.differences(*pairs))
+    assert torch.allclose(scores, share * tokens + (1 - share) * similarities[:, 12])
 
 
-@pytest.mark.parametrize("name", ["default", "resnet"])
-def test_scores_fall_with_damage_and_gradients_raise_them(request, pairs, name):
-    metric = ResNetSimilarity() if name == "resnet" else request.getfixturevalue(name)
-    reference, distorted = pairs[0], pairs[1].clone().requires_grad_()
-    scores = metric(reference, distorted)
-    assert scores.shape == (3,) and scores[0].item() == pytest.approx(1, abs=1e-4)
-    assert scores[0] > scores[1] > scores[2]
+@pytest.mark.parametrize("contents", [b"", b"text", {"other": torch.ones(1)}, {"code": print}])
+def test_a_file_without_weights_is_refused(tmp_path, contents):
+    path = tmp_path / "weights.pth"
+    path.write_bytes(contents) if isinstance(contents, bytes) else torch.save(contents, path)
+    with pytest.raises(ClipcodecError, match=r"weights\.pth"):
+        load_pooling(path)
+
+
+@pytest.mark.parametrize("size", [(200, 176), (333, 257)])
+def test_ms_ssim_agrees_with_its_usual_library(photo, size):
+    x = np.array(photo.resize(size))
+    images = batch(x, x), batch(x // 32 * 32, x // 2)
+    assert torch.allclose(load_measure("ms-ssim")(*images), ms_ssim(*images, 1, False), atol=1e-4)
+
+
+def test_lpips_and_dists_agree_with_torchmetrics(pairs, monkeypatch):
+    from torchmetrics.functional.image import dists, lpips
+
+    vgg = timm.create_model("vgg16.tv_in1k", pretrained=True)
+    monkeypatch.setattr(dists, "vgg16", lambda weights: vgg)
+    monkeypatch.setattr(lpips, "_get_tv_model_features", lambda *_, **__: vgg.features)
+    images = [x[1:, :, :90, :70] for x in pairs]
+    expected = {
+        "dists": dists.DISTSNetwork()(*images),
+        "lpips": lpips._LPIPS(net="vgg")(*images, normalize=True),
+    }
+    for name, values in expected.items():
+        assert torch.allclose(load_measure(name, precision="float32")(*images), values.flatten(), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_every_measure_behaves_alike(pairs, name):
+    measure = load_measure(name)
+    sign = 1 if measure.higher_is_better else -1
+    reference, distorted = pairs[0][:1, :, :96, :96], pairs[1][:, :, :96, :96].clone().requires_grad_()
+    scores = sign * measure(reference, distorted)
+    assert scores.shape == (3,) and scores[0] > scores[1] > scores[2]
+    assert scores[0].item() == pytest.approx({"psnr": 100}.get(name, max(sign, 0)), abs=5e-3)
     scores[2].backward()
-    assert metric(reference, distorted.detach() + 0.002 * distorted.grad.sign())[2] > scores[2]
-    assert all(weight.grad is None for weight in metric.parameters())
+    assert sign * measure(reference, distorted[2:].detach() + 0.002 * distorted.grad[2:].sign()) > scores[2]
+    assert all(weight.grad is None for weight in measure.parameters())
+    assert measure(torch.rand(1, 3, 1, 2), torch.rand(1, 3, 1, 2)).isfinite()
+    with pytest.raises(ClipcodecError, match="expected"):
+        measure(reference * 255, reference * 255)
 
 
 def test_the_default_precision_is_close_to_float32(paper, default, pairs):
-    assert torch.allclose(default(*pairs), paper(*pairs), atol=0.003)
+    assert torch.allclose(default(*pairs), default.pooling(paper.differences(*pairs)), atol=0.003)
+
+
+def test_heat_lies_where_the_damage_is(default, pairs):
+    damaged = pairs[0][:1].clone()
+    damaged[..., 32:64, 160:192] = 0.5
+    row, column = divmod(default.heat_map(pairs[0][:1], damaged).argmax().item(), 14)
+    assert row in (2, 3) and column in (10, 11)
 
 
 def test_only_the_default_view_sees_every_pixel(paper, default, photo):

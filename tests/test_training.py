@@ -1,16 +1,25 @@
 import json
+import shutil
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from clipcodec.checkpoints import FOLDER
 from clipcodec.codec import ClipcodecError
+from clipcodec.codec.model_file import load_model, trained_through
+from clipcodec.codec.networks.checkerboard import Checkerboard
+from clipcodec.codec.training.drawings import random_drawing
+from clipcodec.codec.training.growing import grown
 from clipcodec.codec.training.loop import train
 from clipcodec.codec.training.objective import Objective
-from clipcodec.codec.training.photos import Crops, split_photos
+from clipcodec.codec.training.photos import Batch, Crops, split_photos
 from clipcodec.codec.training.recipe import load_recipe
 from clipcodec.codec.training.soap import Soap
 from clipcodec.codec.training.trainer import Trainer
+from PIL import Image
 
 CPU = torch.device("cpu")
 RECIPE = """
@@ -63,7 +72,9 @@ def test_training_lowers_the_cost(recipe, photos):
     crops = next(iter(Crops(split_photos([photos])[0], recipe)))
 
     def cost():
-        return sum(row["bpp"] + row["lambda"] * 10 ** (-row["psnr"] / 10) for row in trainer.validate(crops))
+        return sum(
+            row["bpp"] + row["lambda"] * 10 ** (-row["psnr"] / 10) for row in trainer.validate(crops.crops)
+        )
 
     before = cost()
     while trainer.progress < 1:
@@ -94,17 +105,99 @@ def test_a_time_budget_ends_the_run(cli, photos):
 
 
 def test_fine_tuning_through_both_measures(cli, photos):
-    terms = '[{ name = "resnet18" }, { name = "clipsim", images = 1 }]'
+    terms = '[{ name = "resnet18", zoom = 1.5 }, { name = "clipsim", images = 1 }, { name = "ms-ssim" }]'
     Path("tune.toml").write_text(f"steps = 1\ndistortion = {terms}\nlambdas = [1, 9]\ncrop = 64\nbatch = 2")
-    assert cli("train", "tune.toml", "--data", photos, "--start", "mse")[0] == 0
+    assert cli("train", "tune.toml", "--data", photos, "--start", "mse-1")[0] == 0
     (record,) = records("runs/tune")
     assert record["skipped"] == 0 and record["validation"][-1]["psnr"] > 28
+    assert trained_through("runs/tune/model.safetensors") == ["clip", "resnet18.a1_in1k"]
+
+
+def test_a_checkpoint_of_the_first_release_resumes(cli, photos):
+    zipfile.ZipFile(Path(__file__).with_name("golden") / "run-1.zip").extractall()
+    assert "resuming at step 9" in cli("train", "t.toml", "--data", photos, "-o", "run")[1]
+    assert records("run")[-1]["step"] == 12
+
+
+def test_a_run_outlives_the_model_that_it_started_from(cli, photos):
+    cli("train", "tiny.toml", "--data", photos)
+    assert (
+        cli("train", "tiny.toml", "--data", photos, "--start", "runs/tiny/model.safetensors", "-o", "next")[0]
+        == 0
+    )
+    shutil.rmtree("runs")
+    assert (
+        cli("train", "tiny.toml", "--data", photos, "--start", "runs/tiny/model.safetensors", "-o", "next")[0]
+        == 0
+    )
+
+
+def test_a_grown_network_starts_out_the_same():
+    small, images = load_model("mse-1"), torch.rand(1, 3, 32, 32)
+    sizes = {
+        "widths": (40, 144),
+        "hidden": (40, 136, 200),
+        "synthesis_blocks": (2, 3, 4),
+        "two_decodings": True,
+    }
+    large = grown(small, replace(small.config, **sizes))
+    before, after = (
+        network(images, torch.tensor([40.0]), Checkerboard(2, 2, CPU)) for network in (small, large)
+    )
+    assert torch.allclose(before.images, after.images, atol=1e-4) and torch.allclose(before.bpp, after.bpp)
+    for change in ({"widths": (16, 128)}, {"head_width": 256}):
+        with pytest.raises(ClipcodecError, match="only in larger"):
+            grown(small, replace(small.config, **change))
+
+
+def test_ugicm_learns_two_decodings_of_one_file(cli, photos):
+    terms = '[{ name = "mse" }, { name = "ugicm", images = 1 }]'
+    Path("two.toml").write_text(f"steps = 2\ndistortion = {terms}\nlambdas = [9, 99]\ncrop = 32\nbatch = 2")
+    assert cli("train", "two.toml", "--data", photos, "--start", "mse-1")[0] == 0
+    model = ("--model", "runs/two/model.safetensors")
+    cli("compress", photos / "0.jpg", "-o", "a.clc", *model)
+    cli("decompress", "a.clc", "-o", "machines.png", *model)
+    cli("decompress", "a.clc", "-o", "people.png", "--for-people", *model)
+    assert Image.open("machines.png").tobytes() != Image.open("people.png").tobytes()
+
+
+def test_an_annotated_box_follows_its_object_into_the_crop(recipe, tmp_path):
+    for folder in ("JPEGImages", "Annotations"):
+        (tmp_path / folder).mkdir()
+    image = Image.new("RGB", (120, 100))
+    image.paste("white", (10, 20, 70, 90))
+    image.save(path := tmp_path / "JPEGImages/a.png")
+    edges = "<xmin>11</xmin><ymin>21</ymin><xmax>70</xmax><ymax>90</ymax>"
+    (tmp_path / "Annotations/a.xml").write_text(f"<a><object><bndbox>{edges}</bndbox></object></a>")
+    batch = next(iter(Crops([path], recipe.model_copy(update={"crop": 64, "batch": 16}))))
+    assert batch.boxes.any(1).sum() > 8
+    for crop, box in zip(batch.crops, batch.boxes, strict=True):
+        if box.any():
+            assert Image.fromarray(crop[..., 0].numpy() > 127).getbbox() == pytest.approx(
+                (64 * box).tolist(), abs=1
+            )
+
+
+def test_drawings_stand_in_for_a_photo():
+    random, photo = np.random.default_rng(0), np.full((40, 56, 3), 99, np.uint8)
+    assert {(x.shape, x.dtype) for x in (random_drawing(photo, random) for _ in range(60))} == {
+        (photo.shape, photo.dtype)
+    }
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_replayed_steps_learn(recipe, photos):
+    trainer = Trainer(recipe.model_copy(update={"steps": 200, "learning_rate": 3e-3}), torch.device("cuda"))
+    batch = next(iter(Crops(split_photos([photos])[0], recipe)))
+    losses = [trainer.learn(batch) for _ in range(200)]
+    assert sum(losses[-20:]) < 0.8 * sum(losses[:20])
 
 
 def test_a_step_that_is_not_finite_changes_nothing(recipe):
     trainer = Trainer(recipe, CPU)
     before = [weight.clone() for weight in trainer.network.parameters()]
-    trainer.learn(torch.full((4, 32, 32, 3), torch.nan))
+    trainer.objective.log_lambda.fill_(torch.nan)
+    trainer.learn(Batch(torch.zeros(4, 32, 32, 3, dtype=torch.uint8), torch.zeros(4, 4)))
     assert trainer.skipped == 1 and all(map(torch.equal, before, trainer.network.parameters()))
 
 
@@ -125,9 +218,10 @@ def test_soap_beats_adam_on_correlated_inputs():
     for optimizer_class in (Soap, torch.optim.Adam):
         weight = torch.zeros(8, 16, requires_grad=True)
         optimizer = optimizer_class([weight], lr=0.02)
-        for _ in range(300):
+        for _ in range(600):
             optimizer.zero_grad()
             (loss := (inputs @ weight.T - targets).square().mean()).backward()
+            getattr(optimizer, "prepare", lambda: None)()
             optimizer.step()
         losses.append(loss.item())
     assert losses[0] < losses[1]
@@ -148,6 +242,7 @@ def test_an_unreadable_photo_is_named_and_skipped(recipe, photos, caplog):
     ("old", "new", "message"),
     [
         ("batch", "batchs", "batchs"),
+        ('"mse"', '"msee"', "choose from"),
         ("crop = 32", "crop = 30", "multiple of 16"),
         ("steps = 6", "", "steps or minutes"),
         ("steps = 6", "steps 6", "TOML"),

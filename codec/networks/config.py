@@ -11,7 +11,8 @@ class NetworkConfig:
 
     The transforms work in stages, each at half the scale of the one before, and the last is the latent's, at
     1/16. `hidden`, `kernels` and the block counts have an entry for every stage; `widths` leaves out the
-    last, whose width is the sum of `slices`.
+    last, whose width is the sum of `slices`. With `two_decodings`, a switch turns the synthesis from a
+    picture for people to one for machines.
     """
 
     widths: tuple[int, ...] = (32, 128)
@@ -25,6 +26,7 @@ class NetworkConfig:
     context_width: int = 64
     attention_width: int = 16
     head_width: int = 128
+    two_decodings: bool = False
 
     @property
     def latent_channels(self) -> int:

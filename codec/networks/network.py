@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from .checkerboard import Checkerboard
@@ -32,10 +33,16 @@ class Network(nn.Module):
         return Latents(latent.float(), self.hyper_analysis(latent, quality).float())
 
     def forward(
-        self, images: Tensor, quality: Tensor, board: Checkerboard, softness: Tensor | float = 0.0
+        self,
+        images: Tensor,
+        quality: Tensor,
+        board: Checkerboard,
+        softness: Tensor | float = 0.0,
+        for_machines: Tensor | None = None,
     ) -> Estimate:
         """Codes (batch, 3, height, width) images without writing bytes. The rate comes from likelihoods."""
         source = CountingSource(self.analyse(images.permute(0, 2, 3, 1), quality), softness)
-        pixels = self.synthesis(self.schedule(source, quality, board), quality)
+        for_machines = torch.ones_like(quality) if for_machines is None else for_machines
+        pixels = self.synthesis(self.schedule(source, quality, board), quality, for_machines)
         area = images[0, 0].numel()
         return Estimate(pixels.permute(0, 3, 1, 2), source.bits / area, source.noisy_bits / area)

@@ -20,19 +20,23 @@ class Depthwise(MapConv):
 class GatedBlock(nn.Module):
     """A residual block. Its gate is bounded, so no input can make a stack of them blow up."""
 
-    def __init__(self, width: int, hidden: int, kernel: int) -> None:
+    def __init__(self, width: int, hidden: int, kernel: int, switched: bool) -> None:
         super().__init__()
         self.expand = MapConv(width, 2 * hidden, kernel)
         self.depthwise = Depthwise(2 * hidden) if kernel == 1 else nn.Identity()
         self.gate_offset = QualityCurve(hidden)
+        self.switch_offset = nn.Parameter(torch.zeros(2 * hidden)) if switched else None
         self.mix = MapConv(hidden, width, 1)
         nn.init.normal_(self.expand.weight, std=self.expand.weight[0].numel() ** -0.5)
         self.expand.weight.data[hidden:] *= 2
         for parameter in self.mix.parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor, quality: Tensor) -> Tensor:
-        value, gate = self.depthwise(self.expand(x)).chunk(2, dim=-1)
+    def forward(self, x: Tensor, quality: Tensor, switch: Tensor | None) -> Tensor:
+        expanded = self.depthwise(self.expand(x))
+        if self.switch_offset is not None and switch is not None:
+            expanded = expanded + (switch[:, None, None, None] * self.switch_offset).to(expanded.dtype)
+        value, gate = expanded.chunk(2, dim=-1)
         gate = gate + self.gate_offset(quality)[:, None].to(gate.dtype)
         return x + self.mix(value * F.hardtanh(gate))
 
@@ -47,9 +51,9 @@ class Stage(nn.Module):
         self.rescale.load_state_dict({"weight": weight[:, :, None, None], "bias": torch.zeros(len(weight))})
         self.blocks = nn.ModuleList(blocks)
 
-    def refine(self, x: Tensor, quality: Tensor) -> Tensor:
+    def refine(self, x: Tensor, quality: Tensor, switch: Tensor | None = None) -> Tensor:
         for block in self.blocks:
-            x = block(x, quality)
+            x = block(x, quality, switch)
         return x
 
 
@@ -59,9 +63,9 @@ class DownStage(Stage):
 
 
 class UpStage(Stage):
-    def forward(self, x: Tensor, quality: Tensor) -> Tensor:
+    def forward(self, x: Tensor, quality: Tensor, switch: Tensor) -> Tensor:
         # Only the blocks' corrections may be bfloat16. Rounding the picture itself shifts flat colours.
-        x = self.refine(x, quality)
+        x = self.refine(x, quality, switch)
         with torch.autocast(x.device.type, enabled=False):
             return unfold(self.rescale(x), self.side)
 
@@ -75,7 +79,10 @@ def _stages(config: NetworkConfig, inverse: bool) -> list[Stage]:
         side = STRIDE >> (len(widths) - 1 - index)
         patterns, scales = cosine_basis(side, width)
         weight = (fold(patterns, finer_side) @ finer.T).flatten(1) * scales[:, None] ** power
-        blocks = [GatedBlock(width, hidden, config.kernels[index]) for _ in range(count)]
+        blocks = [
+            GatedBlock(width, hidden, config.kernels[index], inverse and config.two_decodings)
+            for _ in range(count)
+        ]
         factor = side // finer_side
         stages.append(UpStage(factor, weight.T, blocks) if inverse else DownStage(factor, weight, blocks))
         finer, finer_side = patterns.flatten(1) / scales[:, None] ** power, side
@@ -100,9 +107,9 @@ class Synthesis(nn.Module):
         super().__init__()
         self.stages = nn.ModuleList(reversed(_stages(config, inverse=True)))
 
-    def forward(self, latent: Tensor, quality: Tensor) -> Tensor:
+    def forward(self, latent: Tensor, quality: Tensor, for_machines: Tensor) -> Tensor:
         """A channels-last float32 map near [0, 1], not clamped."""
         x = latent
         for stage in self.stages:
-            x = stage(x, quality)
+            x = stage(x, quality, for_machines)
         return x + 0.5

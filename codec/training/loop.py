@@ -21,6 +21,7 @@ from .recipe import Recipe
 from .trainer import Trainer
 
 CHECKPOINT, MODEL, LOG = "checkpoint.pt", "model.safetensors", "log.jsonl"
+LOADER_PROCESSES = 5
 
 
 def train(
@@ -34,7 +35,8 @@ def train(
     # Far tails of the likelihood underflow, and CPUs are slow on denormal numbers.
     torch.set_flush_denormal(True)
     photos, held_out = split_photos(folders)
-    trainer = Trainer(recipe, choose_device(device))
+    # A run keeps its own sizes, whatever has become of the model that it started from.
+    trainer = Trainer(recipe, choose_device(device), run / MODEL if (run / MODEL).exists() else None)
     if (run / CHECKPOINT).exists():
         _resume(trainer, run)
     elif (run / MODEL).exists():
@@ -42,7 +44,9 @@ def train(
     validation = Crops(held_out, recipe).one_each()
     # On a CPU, loader processes would only take cores from the network.
     on_gpu = trainer.device.type == "cuda"
-    workers = min(16, os.cpu_count() or 1) if on_gpu else 0
+    if on_gpu:
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.benchmark = True
+    workers = min(LOADER_PROCESSES, os.cpu_count() or 1) if on_gpu else 0
     crops = Crops(photos, recipe, trainer.step)
     batches = iter(DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=on_gpu))
 
@@ -66,7 +70,8 @@ def train(
 
 def _resume(trainer: Trainer, run: Path) -> None:
     state = torch.load(run / CHECKPOINT, map_location=trainer.device, weights_only=True)
-    changed = [key for key, value in trainer.recipe.model_dump().items() if state["recipe"].get(key) != value]
+    began_with = Recipe.model_validate(state["recipe"])
+    changed = [key for key, value in trainer.recipe if getattr(began_with, key) != value]
     if changed:
         raise ClipcodecError(
             f"{run} holds a run with another {', '.join(changed)}: choose another output folder"
@@ -79,7 +84,7 @@ def _save(trainer: Trainer, run: Path, validation: Tensor) -> None:
     checkpoint = io.BytesIO()
     torch.save(trainer.state_dict() | {"recipe": trainer.recipe.model_dump()}, checkpoint)
     write_atomically(run / CHECKPOINT, checkpoint.getvalue())
-    save_model(trainer.network, run / MODEL)
+    save_model(trainer.network, run / MODEL, trainer.backbones)
     rows = trainer.validate(validation)
     record = {
         "step": trainer.step,

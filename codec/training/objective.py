@@ -35,16 +35,15 @@ class Objective(nn.Module):
     def usual_bpp(self, quality: Tensor) -> Tensor:
         return (quality_basis(quality) * self.log_bpp).sum(-1).exp()
 
-    def forward(self, images: Tensor, estimate: Estimate, quality: Tensor) -> Tensor:
+    def forward(self, images: Tensor, boxes: Tensor, estimate: Estimate, quality: Tensor) -> Tensor:
         # A tenth of the bits matters alike at every rate, so the high rates must not drown out the low ones.
         importance = self.usual_bpp(quality) ** -0.75
         weights = importance * self.lambdas(quality)
         loss = (importance * estimate.noisy_bpp).mean()
         for term, distortion in self.terms:
             some = slice(term.images)
-            loss = (
-                loss + term.weight * (weights[some] * distortion(images[some], estimate.images[some])).mean()
-            )
+            values = distortion(images[some], estimate.images[some], boxes[some])
+            loss = loss + term.weight * (weights[some] * values).mean()
         return loss
 
     @torch.no_grad()

@@ -4,21 +4,25 @@ import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from ...checkpoints.errors import ClipcodecError
 from ..files import files_under
 from ..images import IMAGE_SUFFIXES, read_image
+from ..voc_boxes import read_boxes
+from .drawings import random_drawing
 from .recipe import Recipe
 
 HELD_OUT = 48
 POOL_PHOTOS, CROPS_PER_DECODE = 384, 8
 LONGEST_SHORT_SIDE = 1024
+SMALLEST_OBJECT = 24  # pixels a side
 
 log = logging.getLogger(__name__)
 
@@ -38,20 +42,33 @@ def split_photos(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     return [path for path in photos if path not in excluded], held_out
 
 
-class Crops(IterableDataset[Tensor]):
-    """Endless uint8 batches, channels last. A decoded photo gives crops to several batches."""
+class Photo(NamedTuple):
+    pixels: np.ndarray
+    boxes: np.ndarray
+
+
+class Batch(NamedTuple):
+    """uint8 crops, channels last. Each has one object's box, as shares of its side, or zeros."""
+
+    crops: Tensor
+    boxes: Tensor
+
+
+class Crops(IterableDataset[Batch]):
+    """Endless batches. A decoded photo gives crops to several of them."""
 
     def __init__(self, photos: Sequence[Path], recipe: Recipe, first_step: int = 0) -> None:
         self.photos, self.recipe, self.first_step = photos, recipe, first_step
 
-    def __iter__(self) -> Iterator[Tensor]:
+    def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
         random = np.random.default_rng([self.recipe.seed, self.first_step, worker.id if worker else 0])
-        photos = self._endless(random)
-        pool = [next(photos) for _ in range(min(POOL_PHOTOS, len(self.photos)))]
+        photos = (self._sometimes_drawn(photo, random) for photo in self._endless(random))
+        size = min(POOL_PHOTOS, len(self.photos))
+        pool = [next(photos) for _ in range(max(size, self.recipe.batch))]
         while True:
-            chosen = random.integers(len(pool), size=self.recipe.batch)
-            yield torch.from_numpy(np.stack([self._crop(pool[index], random) for index in chosen]))
+            chosen = random.choice(len(pool), self.recipe.batch, replace=False)
+            yield self._batch([pool[index] for index in chosen], random)
             for index in chosen[random.random(len(chosen)) < 1 / CROPS_PER_DECODE]:
                 pool[index] = next(photos)
 
@@ -59,29 +76,50 @@ class Crops(IterableDataset[Tensor]):
         """The same crop of every photo at every call, for validation."""
         random = np.random.default_rng(0)
         photos = self._endless(random)
-        return torch.from_numpy(np.stack([self._crop(next(photos), random) for _ in self.photos]))
+        return self._batch([next(photos) for _ in self.photos], random).crops
 
-    def _endless(self, random: np.random.Generator) -> Iterator[np.ndarray]:
+    def _endless(self, random: np.random.Generator) -> Iterator[Photo]:
         usable = list(self.photos)
         while usable:
             for path in [usable[index] for index in random.permutation(len(usable))]:
                 try:
-                    yield self._downscaled(read_image(path), random)
+                    yield self._varied(read_image(path), _annotated_boxes(path), random)
                 except ClipcodecError as error:
                     log.warning("skipping %s: %s", path, error)
                     usable.remove(path)
         raise ClipcodecError("none of the photos can be read")
 
-    def _downscaled(self, image: Image.Image, random: np.random.Generator) -> np.ndarray:
+    def _varied(self, image: Image.Image, boxes: np.ndarray, random: np.random.Generator) -> Photo:
         """Downscaling washes out the photo's own JPEG artefacts. One smaller than a crop is enlarged."""
         short = min(image.size)
         wanted = max(
             self.recipe.crop, min(short, LONGEST_SHORT_SIDE) * random.uniform(*self.recipe.downscale)
         )
         size = round(image.width * wanted / short), round(image.height * wanted / short)
-        return np.asarray(image.resize(size, Image.Resampling.BICUBIC))
+        image, boxes = image.resize(size, Image.Resampling.BICUBIC), boxes * wanted / short
+        if random.random() < 0.5:
+            image = ImageOps.mirror(image)
+            boxes[:, [0, 2]] = image.width - boxes[:, [2, 0]]
+        return Photo(np.asarray(image), boxes)
 
-    def _crop(self, photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        side = self.recipe.crop
-        top, left = (random.integers(length - side + 1) for length in photo.shape[:2])
-        return photo[top : top + side, left : left + side]
+    def _sometimes_drawn(self, photo: Photo, random: np.random.Generator) -> Photo:
+        if random.random() < self.recipe.drawings:
+            return Photo(random_drawing(photo.pixels, random), photo.boxes[:0])
+        return photo
+
+    def _batch(self, photos: Sequence[Photo], random: np.random.Generator) -> Batch:
+        side, crops, objects = self.recipe.crop, [], np.zeros((len(photos), 4), np.float32)
+        for index, (pixels, boxes) in enumerate(photos):
+            top, left = (random.integers(length - side + 1) for length in pixels.shape[:2])
+            crops.append(pixels[top : top + side, left : left + side])
+            inside = (boxes - [left, top, left, top]).clip(0, side)
+            if len(visible := inside[(inside[:, 2:] - inside[:, :2] >= SMALLEST_OBJECT).all(1)]):
+                objects[index] = random.choice(visible) / side
+        return Batch(torch.from_numpy(np.stack(crops)), torch.from_numpy(objects))
+
+
+def _annotated_boxes(photo: Path) -> np.ndarray:
+    """Those of a photo in VOC's layout. Any other has none."""
+    annotation = photo.parent.parent / "Annotations" / f"{photo.stem}.xml"
+    objects = read_boxes(annotation) if photo.parent.name == "JPEGImages" and annotation.exists() else []
+    return np.array([entry.box for entry in objects]).reshape(-1, 4)

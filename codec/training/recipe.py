@@ -1,23 +1,31 @@
 """What a TOML recipe may say. docs/training.md explains each key."""
 
-import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from ...checkpoints import find_recipe
-from ...checkpoints.errors import ClipcodecError
+from ...metric import MEASURES
 from ...metric.precision import Precision
 from ..networks.config import STRIDE, NetworkConfig
+from ..settings import read_settings
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
 class Term(BaseModel, extra="forbid"):
-    name: Literal["mse", "resnet18", "clipsim"]
+    name: str
     weight: PositiveFloat = 1.0
     images: PositiveInt | None = None
+    zoom: float = Field(1.0, ge=1, le=8)
+
+    @field_validator("name")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in (known := ["mse", "ugicm", *(other for other in MEASURES if other != "psnr")]):
+            raise ValueError(f"choose from {', '.join(known)}")
+        return name
 
 
 class Recipe(BaseModel, extra="forbid"):
@@ -34,6 +42,7 @@ class Recipe(BaseModel, extra="forbid"):
     crop: int = Field(128, gt=0, multiple_of=STRIDE)
     batch: PositiveInt = 16
     downscale: tuple[Fraction, Fraction] = (0.5, 1.0)
+    drawings: float = Field(0.0, ge=0, le=1)
 
     learning_rate: PositiveFloat = 1e-3
     warmup: Fraction = 0.02
@@ -46,9 +55,11 @@ class Recipe(BaseModel, extra="forbid"):
     def _is_consistent(self) -> Self:
         if (self.steps is None) == (self.minutes is None):
             raise ValueError("give either steps or minutes")
-        if self.start and self.network:
-            raise ValueError("a start model brings its own sizes, so leave out [network]")
         return self
+
+    @property
+    def two_decodings(self) -> bool:
+        return any(term.name == "ugicm" for term in self.distortion)
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget that is spent."""
@@ -65,12 +76,4 @@ def load_recipe(name_or_path: str | Path, **overrides: str | float | None) -> Re
         given = {"steps": None, "minutes": None} | given
     if "start" in given:
         given = {"network": None} | given
-    try:
-        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | given)
-    except ValidationError as error:
-        faults = (
-            f"{'.'.join(map(str, fault['loc'])) or 'recipe'}: {fault['msg']}" for fault in error.errors()
-        )
-        raise ClipcodecError(f"{path}: {'; '.join(faults)}") from error
-    except ValueError as error:
-        raise ClipcodecError(f"{path} is not UTF-8 TOML: {error}") from error
+    return read_settings(Recipe, path, given)

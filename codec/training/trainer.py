@@ -1,25 +1,31 @@
 """One optimisation step, and the state that it changes."""
 
 import math
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...metric.precision import autocast, choose_dtype
-from ..model_file import load_model
+from ..model_file import load_model, trained_through
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE, NetworkConfig
 from ..networks.network import Network
+from .distortions import backbone_of
+from .growing import grown
 from .objective import Objective
+from .photos import Batch
 from .recipe import Recipe
+from .replay import Replayed
 from .soap import Soap
 
 CLIP_AT, SKIP_AT = 2.0, 10.0  # times the usual gradient norm
 VALIDATION_QUALITIES = (0, 25, 50, 75, 100)
 
 
-def _optimizers(network: Network) -> list[torch.optim.Optimizer]:
+def _optimizers(network: Network) -> tuple[Soap, torch.optim.Adam]:
     """Each group's `pace` multiplies the recipe's learning rate."""
     rescalings, matrices, curves, rest = [], [], [], []
     for name, parameter in network.named_parameters():
@@ -32,61 +38,111 @@ def _optimizers(network: Network) -> list[torch.optim.Optimizer]:
         else:
             rest.append(parameter)
     # The whole signal passes through the rescalings, so noise in them costs most.
-    return [
+    return (
         Soap([{"params": matrices, "pace": 1}, {"params": rescalings, "pace": 0.15}]),
         torch.optim.Adam(
             [{"params": rest, "pace": 1}, {"params": curves, "pace": 3}], betas=(0.9, 0.99), fused=True
         ),
-    ]
+    )
+
+
+def _starting_network(recipe: Recipe, start: str | Path | None) -> Network:
+    network = load_model(start) if start else None
+    config = recipe.network or (network.config if network else NetworkConfig())
+    config = replace(config, two_decodings=config.two_decodings or recipe.two_decodings)
+    if network is None:
+        return Network(config)
+    return network if config == network.config else grown(network, config)
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+    def __init__(self, recipe: Recipe, device: torch.device, start: Path | None = None) -> None:
+        """`start` is a model to use in place of the recipe's."""
         torch.manual_seed(recipe.seed)
         self.recipe, self.device, self.dtype = recipe, device, choose_dtype(recipe.precision, device)
-        network = load_model(recipe.start) if recipe.start else Network(recipe.network or NetworkConfig())
+        origin = start or recipe.start
+        network = _starting_network(recipe, origin)
+        self.backbones = [
+            *filter(None, map(backbone_of, recipe.distortion)),
+            *(trained_through(origin) if origin else ()),
+        ]
         self.network = network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-        self.forward = torch.compile(network, dynamic=False) if recipe.compile else network
+        if recipe.compile:
+            # Not the schedule, which takes minutes to compile and has crashed Triton.
+            network.analysis.compile(dynamic=False)
+            network.synthesis.compile(dynamic=False)
         self.objective = Objective(recipe, device)
         self.board = Checkerboard(recipe.crop // STRIDE, recipe.crop // STRIDE, device)
         self.optimizers = _optimizers(network)
+        self._keep_rates_on_device()
         self.step, self.skipped, self.seconds, self.usual_norm = 0, 0, 0.0, 0.0
+
+        # A replayed step reads its inputs from these.
+        self._crops = torch.empty(recipe.batch, recipe.crop, recipe.crop, 3, dtype=torch.uint8, device=device)
+        self._boxes = torch.empty(recipe.batch, 4, device=device)
+        self._softness, self._largest_norm = (torch.zeros((), device=device) for _ in range(2))
+        self._find_gradients, self._update = Replayed(self._backward, device), Replayed(self._descend, device)
+
+    def _keep_rates_on_device(self) -> None:
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group.update(lr=torch.zeros((), device=self.device), capturable=self.device.type == "cuda")
 
     @property
     def progress(self) -> float:
         return self.recipe.progress(self.step, self.seconds)
 
-    def learn(self, crops: Tensor) -> float:
-        """Takes one step on a uint8 batch, and returns its loss."""
-        images = self._images(crops)
-        # One quality from each stretch of the range, in random order.
-        count = len(images)
-        quality = ((torch.randperm(count) + torch.rand(count)) * (100 / count)).to(self.device)
-        softness = images.new_tensor(self.progress < self.recipe.noise_until)
-        self.network.zero_grad()
-        with autocast(self.device, self.dtype):
-            estimate = self.forward(images, quality, self.board, softness)
-            loss = self.objective(images, estimate, quality)
-        loss.backward()
+    def learn(self, batch: Batch) -> float:
+        """Takes one step, and returns its loss."""
+        limit = self.usual_norm or math.inf
+        self._crops.copy_(batch.crops, non_blocking=True)
+        self._boxes.copy_(batch.boxes, non_blocking=True)
+        self._softness.fill_(self.progress < self.recipe.noise_until)
+        self._largest_norm.fill_(CLIP_AT * limit)
+        loss_and_norm, bpp, quality = self._find_gradients()
+        loss, norm = loss_and_norm.tolist()
         self.step += 1
 
-        limit = self.usual_norm or math.inf
-        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), CLIP_AT * limit, foreach=True).item()
         if math.isfinite(norm):
             self.usual_norm = 0.95 * (self.usual_norm or norm) + 0.05 * min(norm, CLIP_AT * limit)
         if not norm < SKIP_AT * limit:
             self.skipped += 1
-            return loss.item()
-        with autocast(self.device, self.dtype):
-            for optimizer in self.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = group["pace"] * self.recipe.learning_rate_at(self.progress)
-                optimizer.step()
+            return loss
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"].fill_(group["pace"] * self.recipe.learning_rate_at(self.progress))
+        self.optimizers[0].prepare()
+        self._update()
         if self.progress > self.recipe.warmup:
-            self.objective.steer(estimate.bpp, quality)
-        return loss.item()
+            self.objective.steer(bpp, quality)
+        return loss
+
+    def _backward(self) -> tuple[Tensor, Tensor, Tensor]:
+        images, count = self._images(self._crops), self.recipe.batch
+        # One quality from each stretch of the range, in random order.
+        order, offsets = torch.rand(2, count, device=self.device)
+        quality = (order.argsort() + offsets) * (100 / count)
+        # The crops that UG-ICM's terms see are decoded for machines, and the rest for people.
+        machines = next((term.images for term in self.recipe.distortion if term.name == "ugicm"), None)
+        for_machines = (torch.arange(count, device=self.device) < (machines or count)).float()
+        self.network.zero_grad()
+        with autocast(self.device, self.dtype):
+            estimate = self.network(images, quality, self.board, self._softness, for_machines)
+            loss = self.objective(images, self._boxes, estimate, quality)
+        loss.backward()
+        gradients = [weight.grad for weight in self.network.parameters() if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        torch._foreach_mul_(gradients, (self._largest_norm / norm).clamp(max=1))
+        return torch.stack([loss.detach(), norm]), estimate.bpp.detach(), quality
+
+    def _descend(self) -> None:
+        # A GPU has TF32 for SOAP's rotations, which needs no casts.
+        with autocast(self.device, self.dtype if self.device.type == "cpu" else torch.float32):
+            for optimizer in self.optimizers:
+                optimizer.step()
 
     @torch.no_grad()
+    @torch.compiler.set_stance("force_eager")
     def validate(self, crops: Tensor) -> list[dict[str, float]]:
         """Mean estimated rate and PSNR at a few qualities, with the λ in force."""
         images, rows = self._images(crops), []
@@ -116,4 +172,5 @@ class Trainer:
         for part, saved in zip((self.network, self.objective, *self.optimizers), state["parts"], strict=True):
             part.load_state_dict(saved)
         self.step, self.skipped, self.seconds, self.usual_norm = state["counters"]
+        self._keep_rates_on_device()
         torch.manual_seed(self.recipe.seed + self.step)

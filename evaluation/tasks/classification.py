@@ -1,69 +1,42 @@
-"""Image classification with any timm model."""
+"""Top-1 and top-5 accuracy, or agreement with the predictions on the originals."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import timm
 import torch
 from PIL import Image
-from timm.data.config import resolve_model_data_config
-from timm.data.transforms_factory import create_transform
 from torch import Tensor
 
 from ...checkpoints.errors import ClipcodecError
-from ...metric.hub import loading
-from ...metric.precision import Precision, autocast, choose_device, choose_dtype
-from ...metric.resnet import BACKBONE
-from ..datasets import Sample
+from ..datasets import Dataset, Sample
+from ..datasets.imagenet import CLASSES
+from ..models.classifiers import Classifier
+from ..scores import Evidence
+from .task import Task
 
 
-class Classifier:
-    def __init__(self, name: str, device: str | None, precision: Precision) -> None:
-        self.device = choose_device(device)
-        self.dtype = choose_dtype(precision, self.device)
-        name = name.removeprefix("timm/")
-        with loading(name):
-            model: Any = timm.create_model(name, pretrained=True)
-        self.model = model.eval().to(self.device, memory_format=torch.channels_last)
-        self.name = ".".join(filter(None, map(model.pretrained_cfg.get, ("architecture", "tag"))))
-        self.version = f"timm {timm.__version__}, {self.dtype}"
-        self.mark = ", not held out" if self.name == BACKBONE or "clip" in self.name else ""
-        # The dataset has made its crop already, and what was coded is what is judged.
-        self.view: Any = create_transform(**resolve_model_data_config(model) | {"crop_pct": 1.0})
+class Classification(Task[Tensor]):
+    def __init__(self, model: Classifier, dataset: Dataset) -> None:
+        super().__init__(model.name, model.version, dataset.labels == "classes")
+        if self.labelled and len(model.classes) != CLASSES:
+            raise ClipcodecError(f"{model.name} does not predict ImageNet's 1,000 classes")
+        self._model = model
 
-    @torch.inference_mode()
-    def probabilities(self, images: Sequence[Image.Image]) -> Tensor:
-        batch = torch.stack([self.view(image) for image in images])
-        with autocast(self.device, self.dtype):
-            return (
-                self.model(batch.to(self.device, memory_format=torch.channels_last)).float().softmax(-1).cpu()
-            )
+    def predict(self, sample: Sample, images: Tensor) -> list[Tensor]:
+        return [
+            row.exp() for some in self._model.runtime.split(images, 16) for row in self._model.predict(some)
+        ]
 
+    def judge(self, prediction: Tensor, target: Any) -> dict[str, Evidence]:
+        guess = prediction.argmax().item()
+        if self.labelled:
+            return {
+                f"{self.name} top-1 (%)": 100.0 * (guess == target),
+                f"{self.name} top-5 (%)": 100.0 * (target in prediction.topk(5).indices.tolist()),
+            }
+        return {
+            f"{self.name} predictions kept (%)": 100 * torch.minimum(prediction, target).sum().item(),
+            f"{self.name} top-1 kept (%)": 100.0 * (guess == target.argmax().item()),
+        }
 
-class TopOne:
-    def __init__(self, classifier: Classifier) -> None:
-        if classifier.model.num_classes != 1000:
-            raise ClipcodecError(f"{classifier.name} does not predict ImageNet's 1,000 classes")
-        self.classifier, self.version = classifier, classifier.version
-        self.name = f"{classifier.name} top-1 (%){classifier.mark}"
-
-    def measure(self, samples: Sequence[Sample], decoded: Sequence[Image.Image]) -> list[float]:
-        guesses = self.classifier.probabilities(decoded).argmax(-1).tolist()
-        return [100.0 * (guess == sample.target) for guess, sample in zip(guesses, samples, strict=True)]
-
-
-class PredictionsKept:
-    """Needs no labels: the probability that the predictions on original and decoded have in common."""
-
-    def __init__(self, classifier: Classifier) -> None:
-        self.classifier, self.version = classifier, classifier.version
-        self.name = f"{classifier.name} predictions kept (%){classifier.mark}"
-        self._samples: Sequence[Sample] = ()
-        self._originals = torch.empty(0)
-
-    def measure(self, samples: Sequence[Sample], decoded: Sequence[Image.Image]) -> list[float]:
-        # A sweep hands over the same batch once for each quality.
-        if samples is not self._samples:
-            self._samples = samples
-            self._originals = self.classifier.probabilities([sample.image for sample in samples])
-        return (100 * torch.minimum(self._originals, self.classifier.probabilities(decoded)).sum(-1)).tolist()
+    def show(self, sample: Sample, prediction: Tensor, canvas: Image.Image) -> str:
+        return f"{self._model.classes[int(prediction.argmax())]} ({prediction.max():.0%})"

@@ -2,22 +2,38 @@
 
 from collections.abc import Sequence
 
-import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
 
+from ...metric.pixels import MSSSIM, PSNR, decibels
 from ..datasets import Sample
+from ..models.model import Runtime, as_batch
+from ..scores import Evidence
+from .task import Task
 
-HIGHEST_PSNR = 100.0
+FIDELITY = {"psnr": ("PSNR (dB)", PSNR()), "ms-ssim": ("MS-SSIM (dB)", MSSSIM())}
 
 
 def psnr(reference: Image.Image, decoded: Image.Image) -> float:
-    """Over 8-bit RGB. It is capped, so that one exact image cannot make a mean infinite."""
-    error = np.square(np.asarray(reference, np.float32) - np.asarray(decoded)).mean(dtype=np.float64)
-    return float(-10 * np.log10(max(error / 255**2, 10 ** (-HIGHEST_PSNR / 10))))
+    return PSNR()(as_batch([reference]) / 255, as_batch([decoded]) / 255).item()
 
 
-class PSNR:
-    name, version = "PSNR (dB)", "8-bit RGB, mean over images"
+class Fidelity(Task[Tensor]):
+    """In decibels, of the squared error or of 1 − MS-SSIM."""
 
-    def measure(self, samples: Sequence[Sample], decoded: Sequence[Image.Image]) -> list[float]:
-        return [psnr(sample.image, image) for sample, image in zip(samples, decoded, strict=True)]
+    def __init__(self, kind: str, runtime: Runtime) -> None:
+        name, self._measure = FIDELITY[kind]
+        super().__init__(name, "8-bit RGB, mean over images", labelled=False)
+        self._runtime = runtime
+
+    def predict(self, sample: Sample, images: Tensor) -> list[Tensor]:
+        return list(images.to(self._runtime.device).split(1))
+
+    def judge(self, prediction: Tensor, target: Tensor) -> dict[str, Evidence]:
+        return self.judge_all([prediction], target)[0]
+
+    def judge_all(self, predictions: Sequence[Tensor], target: Tensor) -> list[dict[str, Evidence]]:
+        batches = self._runtime.split(torch.cat(list(predictions)), 2)
+        errors = torch.cat([self._measure.distortion(target / 255, some / 255) for some in batches])
+        return [{self.name: value} for value in decibels(errors).tolist()]

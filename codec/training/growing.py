@@ -1,0 +1,51 @@
+"""Starting a larger network from a smaller one, so that it computes the same until it is trained."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ...checkpoints.errors import ClipcodecError
+from ..networks.config import NetworkConfig
+from ..networks.network import Network
+
+GROWING_SIZES = ("widths", "hidden", "analysis_blocks", "synthesis_blocks")
+
+
+@torch.no_grad()
+def grown(small: Network, config: NetworkConfig) -> Network:
+    """New blocks start as the identity, and nothing old reads from a new channel yet."""
+    if not _can_grow(small.config, config):
+        raise ClipcodecError(
+            f"[network] may differ from the start model only in larger {', '.join(GROWING_SIZES)}"
+        )
+    large = Network(config)
+    targets = large.state_dict()
+    for name, weight in small.state_dict().items():
+        if name in targets:
+            old, new = (_by_channel(name, tensor, large) for tensor in (weight, targets[name]))
+            rows = new[:, : old.shape[1]]
+            if name.endswith("weight"):
+                rows.zero_()
+            rows[:, :, :, : old.shape[3]] = old
+    return large
+
+
+def _can_grow(small: NetworkConfig, large: NetworkConfig) -> bool:
+    if len(small.widths) != len(large.widths):
+        return False
+    sizes = {key: tuple(map(max, getattr(small, key), getattr(large, key))) for key in GROWING_SIZES}
+    return replace(small, **sizes, two_decodings=large.two_decodings) == large
+
+
+def _by_channel(name: str, tensor: Tensor, network: Network) -> Tensor:
+    """Shaped (groups, outputs, groups, inputs, ...), where a layer's channels come in several like groups."""
+    outputs = inputs = 1
+    if ".expand." in name or ".depthwise." in name or name.endswith("switch_offset"):
+        outputs = 2
+    elif ".rescale." in name:
+        places = network.get_submodule(name.partition(".rescale.")[0]).side ** 2  # pyright: ignore[reportOperatorIssue]
+        outputs, inputs = (places, 1) if name.startswith("synthesis") else (1, places)
+    if tensor.ndim == 1:
+        tensor, inputs = tensor[:, None], 1
+    return tensor.unflatten(1, (inputs, -1)).unflatten(0, (outputs, -1))  # pyright: ignore[reportArgumentType]

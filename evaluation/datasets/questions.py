@@ -1,0 +1,43 @@
+"""Questions about images: POPE's, and multiple choice in SEED-Bench's form.
+
+A target lists an image's questions, each as its prompt, its possible answers, and the right one's index.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from .dataset import OWN_SIZE, Dataset, Sample
+
+YES_NO, LETTERS = ("Yes", "No"), ("A", "B", "C", "D")
+
+
+def yes_no_prompt(question: str) -> str:
+    return f"{question}\nAnswer yes or no."
+
+
+def pope(images: Path, records: Iterable[dict[str, Any]]) -> Dataset:
+    questions = defaultdict(list)
+    for record in records:
+        right = YES_NO.index(record["label"].strip().capitalize())
+        questions[record["image"]].append((yes_no_prompt(record["text"]), YES_NO, right))
+    return Dataset(
+        "POPE", [Sample(name, images / name, some) for name, some in sorted(questions.items())], "questions"
+    )
+
+
+def multiple_choice(images: Path, records: list[dict[str, Any]], name: str) -> Dataset:
+    about_images = [record for record in records if record.get("data_type", "image") == "image"]
+    questions = defaultdict(list)
+    for record in about_images:
+        choices = "".join(f"\n{letter}. {record[f'choice_{letter.lower()}']}" for letter in LETTERS)
+        prompt = f"{record['question']}{choices}\nAnswer with the option's letter."
+        questions[record["data_id"]].append(
+            (prompt, LETTERS, LETTERS.index(record["answer"].strip().upper()))
+        )
+    samples = [Sample(image, images / image, some) for image, some in sorted(questions.items())]
+    videos = len(records) - len(about_images)
+    return Dataset(
+        name, samples, "questions", OWN_SIZE + f", without {videos} questions on videos" * bool(videos)
+    )

@@ -1,0 +1,1 @@
+"""Adapters that give each library's models one interface."""

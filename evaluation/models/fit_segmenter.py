@@ -1,0 +1,40 @@
+"""Fitting the linear head of `dinov2-voc`."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import save
+from torch.nn import functional as F
+from tqdm import tqdm
+
+from ...codec.files import write_atomically
+from ..datasets.dataset import Dataset
+from ..datasets.voc import VOID, read_class_map
+from .model import Runtime, as_batch
+from .segmenters import VOC_CLASSES, DinoPatches, linear_head
+
+EPOCHS, BATCH = 12, 2048
+
+
+def fit_segmenter(dataset: Dataset, output: Path, runtime: Runtime) -> None:
+    """Logistic regression from each patch's features to the shares of its pixels' classes."""
+    backbone, features, shares = DinoPatches().to(runtime.device), [], []
+    for sample in tqdm(dataset.samples, unit="image", disable=None):
+        with runtime.inference():
+            (patches,) = backbone(as_batch([dataset.image(sample)]).to(runtime.device))
+        classes = torch.from_numpy(read_class_map(sample.target)).long()
+        one_hot = F.one_hot(classes.where(classes != VOID, len(VOC_CLASSES)), len(VOC_CLASSES) + 1)[..., :-1]
+        features.append(patches.flatten(0, 1).float().cpu())
+        shares.append(F.adaptive_avg_pool2d(one_hot.permute(2, 0, 1).float(), patches.shape[:2]).flatten(1).T)
+    inputs, targets = torch.cat(features), torch.cat(shares)
+
+    torch.manual_seed(0)
+    head = linear_head()
+    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.5)
+    for epoch in range(EPOCHS):
+        optimizer.param_groups[0]["lr"] = 2e-3 * (1 - epoch / EPOCHS)
+        for some in torch.randperm(len(inputs)).split(BATCH):
+            optimizer.zero_grad()
+            F.cross_entropy(head(inputs[some]), targets[some]).backward()
+            optimizer.step()
+    write_atomically(output, save(head.state_dict()))

@@ -1,0 +1,98 @@
+"""What the task models share. Each takes uint8 RGB batches, shaped (images, 3, height, width)."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from ...checkpoints.errors import ClipcodecError
+from ...metric.hub import loading
+from ...metric.precision import Precision, autocast, choose_device, choose_dtype
+
+
+class Runtime(NamedTuple):
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str | None = None, precision: Precision = "auto") -> "Runtime":
+        chosen = choose_device(device)
+        return cls(chosen, choose_dtype(precision, chosen))
+
+    def split(self, images: Tensor, on_cpu: int) -> Sequence[Tensor]:
+        """Batches small enough for a CPU's caches, or sixteen times as large for a GPU."""
+        return images.split(on_cpu if self.device.type == "cpu" else 16 * on_cpu)
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        with torch.no_grad(), autocast(self.device, self.dtype):
+            yield
+
+
+class Model:
+    """`version` changes whenever the predictions might."""
+
+    network: Any
+
+    def __init__(
+        self, name: str, network: nn.Module, library: str, runtime: Runtime, settings: str = ""
+    ) -> None:
+        self.name, self.runtime = name, runtime
+        facts = f"{library} {version(library)}", f"weights {weights_digest(network)}", runtime.dtype, settings
+        self.version = ", ".join(str(fact) for fact in facts if fact)
+        self.network = network.eval().requires_grad_(False).to(runtime.device)
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+
+
+def weights_digest(network: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        digest.update(tensor.cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:16]
+
+
+def as_batch(images: Sequence[Image.Image]) -> Tensor:
+    """RGB images of one size."""
+    return torch.from_numpy(np.stack(list(map(np.asarray, images)))).permute(0, 3, 1, 2)
+
+
+def short_name(name: str) -> str:
+    return Path(name).name
+
+
+def load_torchvision(name: str, runtime: Runtime) -> tuple[Model, list[str]]:
+    """`ARCHITECTURE` or `ARCHITECTURE=FILE`. Returns the model, in float32, and its class names."""
+    from torchvision import models
+
+    architecture, _, file = name.partition("=")
+    with loading(name):
+        weights = models.get_model_weights(architecture)["DEFAULT"]
+        classes = weights.meta["categories"]
+        if file:
+            state = torch.load(file, map_location="cpu", weights_only=True)
+            state = state.get("model", state)
+            options = {"aux_loss": True} if any(key.startswith("aux_") for key in state) else {}
+            network = models.get_model(
+                architecture, weights_backbone=None, num_classes=len(classes), **options
+            )
+            _load_strictly(network, state, name)
+        else:
+            network = models.get_model(architecture, weights=weights)
+    label = f"{architecture} ({short_name(file)})" if file else architecture
+    return Model(label, network, "torchvision", runtime._replace(dtype=torch.float32)), classes
+
+
+def _load_strictly(network: nn.Module, state: dict[str, Tensor], name: str) -> None:
+    missing, unexpected = network.load_state_dict(state, strict=False)
+    # Published detectors freeze their batch norms, which then keep no count.
+    if wrong := [key for key in missing + unexpected if not key.endswith("num_batches_tracked")]:
+        raise ClipcodecError(f"{name}: the file and the architecture differ at {wrong[0]}")

@@ -1,0 +1,46 @@
+"""YOLO through ultralytics, which is AGPL and is imported nowhere else."""
+
+import os
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ...metric.hub import loading
+from .detections import Detections, class_name, encode_masks
+from .model import Model, Runtime, short_name
+
+# Its own settings for validation, in place of those for display.
+VALIDATION = {"conf": 0.001, "iou": 0.7, "max_det": 100}
+
+
+class Yolo(Model):
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        # Offline, it reports no usage. It still downloads the weights that it is asked for.
+        os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+        originals, threads = (Image.open, torch.save), torch.get_num_threads()
+        from ultralytics import YOLO  # pyright: ignore[reportMissingImports]
+
+        Image.open, torch.save = originals
+        torch.set_num_threads(threads)
+        with loading(name):
+            self._yolo: Any = YOLO(name)
+        runtime = runtime._replace(dtype=torch.float32)
+        super().__init__(short_name(name), self._yolo.model, "ultralytics", runtime)
+
+    def predict(self, images: Tensor) -> list[Detections]:
+        # It takes arrays as blue, green, red.
+        arrays = [np.ascontiguousarray(image) for image in images.flip(1).permute(0, 2, 3, 1).numpy()]
+        threads = torch.get_num_threads()
+        results = self._yolo.predict(arrays, device=self.runtime.device, retina_masks=True, **VALIDATION)
+        torch.set_num_threads(threads)
+        return [self._detections(result.cpu().numpy()) for result in results]
+
+    def _detections(self, result: Any) -> Detections:
+        masks = None
+        if self._yolo.task == "segment":
+            masks = [] if result.masks is None else encode_masks(result.masks.data > 0.5)
+        labels = [class_name(result.names[int(index)]) for index in result.boxes.cls]
+        return Detections(result.boxes.xyxy, result.boxes.conf, labels, masks)

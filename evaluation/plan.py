@@ -1,0 +1,103 @@
+"""A sweep, as a TOML file or the command line describes it. docs/evaluating.md explains each key."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, NonNegativeInt, field_validator
+
+from ..checkpoints.errors import ClipcodecError
+from ..metric.precision import Precision
+from .codecs import load_codec
+from .datasets import Dataset, image_folder, open_dataset
+from .models.classifiers import load_classifier
+from .models.detectors import load_detector
+from .models.model import Runtime
+from .models.segmenters import load_segmenter
+from .models.vlm import VisionLanguageModel
+from .report.options import ReportOptions
+from .sweep import Contender, sweep
+from .tasks.answering import Answering
+from .tasks.classification import Classification
+from .tasks.detection import Detection
+from .tasks.fidelity import Fidelity
+from .tasks.own_model import OwnModel
+from .tasks.segmentation import Segmentation
+from .tasks.task import Task
+
+FileName = Annotated[str, Field(pattern=r'^[^./\\:*?"<>|][^/\\:*?"<>|]*$')]
+
+
+class CodecPlan(BaseModel, extra="forbid"):
+    codec: str
+    name: FileName | None = None
+    qualities: Annotated[list[Annotated[int, Field(ge=0, le=100)]], Field(min_length=1)] | None = None
+
+
+class SetPlan(BaseModel, extra="forbid"):
+    images: Path
+    labels: Path | Literal[False] | None = None
+    classifier: list[str] = []
+    detector: list[str] = []
+    segmenter: list[str] = []
+    vlm: list[str] = []
+    callable: list[str] = []
+    fidelity: list[Literal["psnr", "ms-ssim"]] = ["psnr"]
+
+    def dataset(self, root: Path) -> Dataset:
+        if self.labels is False:
+            return image_folder(root / self.images)
+        return open_dataset(
+            root / self.images, [kind for kind, names in self if names], self.labels and root / self.labels
+        )
+
+    def tasks(self, dataset: Dataset, runtime: Runtime) -> list[Task[Any]]:
+        return [
+            *(Classification(load_classifier(name, runtime), dataset) for name in self.classifier),
+            *(Detection(load_detector(name, runtime), dataset, runtime) for name in self.detector),
+            *(Segmentation(load_segmenter(name, runtime), dataset) for name in self.segmenter),
+            *(Answering(VisionLanguageModel(name, runtime), dataset) for name in self.vlm),
+            *(OwnModel(name, dataset) for name in self.callable),
+            *(Fidelity(kind, runtime) for kind in self.fidelity),
+        ]
+
+
+class Plan(BaseModel, extra="forbid"):
+    codecs: list[CodecPlan] = Field(min_length=1)
+    sets: dict[FileName, SetPlan] = {}
+    report: ReportOptions = ReportOptions()
+
+    @field_validator("codecs", mode="before")
+    @classmethod
+    def _names_are_codecs(cls, codecs: object) -> object:
+        return (
+            [{"codec": one} if isinstance(one, str) else one for one in codecs]
+            if isinstance(codecs, list)
+            else codecs
+        )
+
+
+def evaluate(
+    codecs: list[CodecPlan],
+    sets: dict[Path, SetPlan],
+    root: Path = Path(),
+    device: str | None = None,
+    precision: Precision = "auto",
+    workers: NonNegativeInt | None = None,
+) -> None:
+    """Measures each set into its folder. Worker processes code on the CPU, while this one runs the judges."""
+    if not sets:
+        raise ClipcodecError("the sweep has no [sets.NAME] table")
+    runtime = Runtime.choose(device, precision)
+    if workers is None:
+        workers = 0 if runtime.device.type == "cpu" else (os.cpu_count() or 1) - 1
+    datasets = {folder: plan.dataset(root) for folder, plan in sets.items()}
+    load, contenders = cache(load_codec), []
+    for plan in codecs:
+        codec = load(plan.codec, "cpu" if workers else device, precision)
+        contenders.append(
+            Contender(plan.name or codec.name, codec, sorted(set(plan.qualities or codec.qualities)))
+        )
+    for folder, dataset in datasets.items():
+        sweep(dataset, contenders, sets[folder].tasks(dataset, runtime), folder, workers)

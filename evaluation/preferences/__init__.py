@@ -1,0 +1,1 @@
+"""PCMP: which of two distortions models mind less, and how well a measure predicts that."""

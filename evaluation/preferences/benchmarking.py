@@ -1,0 +1,63 @@
+"""Measures against a set of preferences, whichever layout it has."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...checkpoints.errors import ClipcodecError
+from ...metric import load_measure
+from ...metric.precision import Precision
+from ..cache import Cache
+from ..models.model import Runtime
+from ..tables import markdown
+from . import opinions
+from .agreement import STATISTICS, Judgements
+from .measuring import measure_scores
+from .pairs import LABELS, read_pairs
+
+
+def open_judgements(
+    path: Path, voters: Sequence[str], columns: Sequence[str], lower_is_better: bool
+) -> tuple[str, Judgements]:
+    """The set's name, and its labels."""
+    if (path / LABELS).exists():
+        return "PCMP, held-out images", Judgements(read_pairs(path, "held-out", voters))
+    if voters:
+        raise ClipcodecError(f"{path} has no {LABELS}, so it has no voters to choose from")
+    if path.is_file():
+        return path.name, Judgements(opinions.table(path, columns, lower_is_better))
+    if (path / opinions.TID_SCORES).exists():
+        return "TID2013", Judgements(opinions.tid2013(path))
+    if (path / opinions.LIVE_SCORES).exists():
+        return f"LIVE ({', '.join(opinions.live_parts(path))})", Judgements(opinions.live(path))
+    raise ClipcodecError(
+        f"{path} is no CSV file, and has no {LABELS}, {opinions.TID_SCORES} or {opinions.LIVE_SCORES}"
+    )
+
+
+def benchmark_measures(
+    judgements: Judgements, names: Sequence[str], device: str | None, precision: Precision, cache: Cache
+) -> dict[str, Any]:
+    results = {}
+    for name in names:
+        measure = load_measure(name, device, precision)
+        scores = measure_scores(measure, judgements.files, Runtime.choose(device, precision), cache)
+        sign = 1 if measure.higher_is_better else -1
+        results[name] = judgements.agreement(
+            dict(zip(judgements.files, (sign * scores).tolist(), strict=True))
+        )
+    return results
+
+
+def as_table(results: dict[str, Any]) -> str:
+    def cell(statistic: str, values: Sequence[float]) -> str:
+        return (
+            "{:.1f}% ({:.1f} to {:.1f})" if statistic == "accuracy" else "{:.3f} ({:.3f} to {:.3f})"
+        ).format(*values)
+
+    return markdown(
+        [
+            {"measure": name} | {key: cell(key, result[key]) for key in STATISTICS}
+            for name, result in results.items()
+        ]
+    )

@@ -1,0 +1,42 @@
+"""BD-Rate with paired bootstrap intervals, and the lowest quality within a tolerance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..bjontegaard import BDRate, bd_percent, bd_rate
+from .series import Series
+
+FEWEST_DEFINED = 0.95
+STALE = "measured with another version of the judge or the labels: evaluate this codec again"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    result: BDRate
+    interval: tuple[float, float] | None = None
+
+
+def comparable(first: Series, second: Series) -> bool:
+    return None in (first.version, second.version) or first.version == second.version
+
+
+def compare(anchor: Series, test: Series, anchor_bpp: Sequence[float] | None = None) -> Comparison:
+    if not comparable(anchor, test):
+        return Comparison(BDRate(None, reason=STALE))
+    result = bd_rate(anchor.points, test.points, anchor_bpp)
+    # Both codecs get the same draws of images. A curve from outside has none.
+    draws = list(zip(anchor.draws[1:], test.draws[1:], strict=False)) if result.percent is not None else []
+    percents = [percent for pair in draws if (percent := bd_percent(*pair, anchor_bpp)) is not None]
+    if not draws or len(percents) < FEWEST_DEFINED * len(draws):
+        return Comparison(result)
+    low, high = np.percentile(percents, [2.5, 97.5]).tolist()
+    return Comparison(result, (low, high))
+
+
+def lowest_within(series: Series, uncompressed: Series, tolerance: float) -> int | None:
+    """The index of the lowest quality from which no score is over `tolerance` below the uncompressed one."""
+    too_low = np.flatnonzero(~(series.points[:, 1] >= uncompressed.points[0, 1] - tolerance))
+    lowest = int(too_low.max(initial=-1)) + 1
+    return lowest if lowest < len(series.points) else None

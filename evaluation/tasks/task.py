@@ -1,0 +1,38 @@
+"""What is measured on decoded images."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from PIL import Image
+from torch import Tensor
+
+from ..datasets import Sample
+from ..scores import Evidence
+
+Prediction = TypeVar("Prediction")
+
+
+class Task(ABC, Generic[Prediction]):
+    """Without labels, the prediction on the original stands in for them, and a score's name says "kept"."""
+
+    def __init__(self, name: str, version: str, labelled: bool) -> None:
+        self.name, self.version, self.labelled = name, version, labelled
+
+    @abstractmethod
+    def predict(self, sample: Sample, images: Tensor) -> Sequence[Prediction]:
+        """`images` are versions of the sample's image, as a uint8 batch."""
+
+    @abstractmethod
+    def judge(self, prediction: Prediction, target: Any) -> dict[str, Evidence]:
+        """Evidence for each of the task's scores, by name. Higher scores are better."""
+
+    def judge_all(self, predictions: Sequence[Prediction], target: Any) -> list[dict[str, Evidence]]:
+        return [self.judge(prediction, target) for prediction in predictions]
+
+    def target(self, sample: Sample, original: Tensor) -> Any:
+        return sample.target if self.labelled else self.predict(sample, original)[0]
+
+    def show(self, sample: Sample, prediction: Prediction, canvas: Image.Image) -> str:
+        """Draws a prediction on the image, or returns it in words."""
+        return ""

@@ -1,0 +1,47 @@
+"""Every measure, by name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from ..checkpoints.errors import ClipcodecError
+from . import vgg
+from .clipsim import MLCLIPSim
+from .convolutional import BACKBONES, ResNetSimilarity
+from .measure import Measure
+from .pixels import MSSSIM, PSNR
+from .pooling import EmbeddingPooling, load_pooling
+from .precision import Precision, choose_device, choose_dtype
+
+
+class Entry(NamedTuple):
+    build: Callable[[torch.dtype], Measure]
+    backbone: str | None = None
+
+
+MEASURES = {
+    "clipsim": Entry(lambda dtype: MLCLIPSim(load_pooling("default"), "whole", dtype), "clip"),
+    "clipsim-fast": Entry(lambda dtype: MLCLIPSim(load_pooling("fast"), "whole", dtype), "clip"),
+    "clipsim-paper": Entry(lambda dtype: MLCLIPSim(load_pooling("paper"), "paper", dtype), "clip"),
+    "clip": Entry(lambda dtype: MLCLIPSim(EmbeddingPooling(), "whole", dtype), "clip"),
+    "psnr": Entry(lambda _: PSNR()),
+    "ms-ssim": Entry(lambda _: MSSSIM()),
+    "lpips": Entry(vgg.LPIPS, vgg.BACKBONE),
+    "dists": Entry(vgg.DISTS, vgg.BACKBONE),
+    "resnet18": Entry(lambda _: ResNetSimilarity(BACKBONES["resnet18"]), BACKBONES["resnet18"]),
+    "resnet34": Entry(lambda _: ResNetSimilarity(BACKBONES["resnet34"], stages=4), BACKBONES["resnet34"]),
+}
+
+
+def load_measure(
+    name: str, device: str | torch.device | None = "cpu", precision: Precision = "auto"
+) -> Measure:
+    """`name` may also be a file of ML-CLIPSim's weights."""
+    if name not in MEASURES:
+        if Path(name).is_file():
+            return MLCLIPSim.load(device=device, precision=precision, weights=name)
+        raise ClipcodecError(f"no measure '{name}': give a file, or one of {', '.join(MEASURES)}")
+    device = choose_device(device)
+    return MEASURES[name].build(choose_dtype(precision, device)).to(device).eval()

@@ -1,0 +1,112 @@
+"""From CLIP's differences to one score. These few weights are all that is fitted.
+
+Differences are one minus a cosine, shaped (images, 2 × blocks + 1): each block's mean over patches, each
+block's class token, and last the embedding, which a tower with fewer blocks lacks.
+"""
+
+import io
+import math
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import torch
+from safetensors.torch import load
+from torch import Tensor, nn
+
+from ..checkpoints import FOLDER
+from ..checkpoints.errors import ClipcodecError
+from .clip_tower import BLOCKS
+from .hub import loading
+
+GROUPS, TEMPERATURE = 3, 2
+FLOOR = 1e-4
+FAST_BLOCKS = 3
+
+
+class PaperPooling(nn.Module):
+    """Three groups of four blocks, and the embedding."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = BLOCKS
+        self.group_weight = nn.Parameter(torch.zeros(GROUPS))
+        self.global_weight = nn.Parameter(torch.zeros(()))
+
+    def distortion(self, differences: Tensor) -> Tensor:
+        groups = differences[:, :BLOCKS].unflatten(1, (GROUPS, -1)).mean(-1)
+        tokens = (groups * (self.group_weight / TEMPERATURE).softmax(0)).sum(-1)
+        return torch.lerp(differences[:, -1], tokens, (self.global_weight / TEMPERATURE).sigmoid())
+
+    def forward(self, differences: Tensor) -> Tensor:
+        return 1 - self.distortion(differences)
+
+
+class GeometricPooling(nn.Module):
+    """A weighted geometric mean, scored on a log scale: halving the damage counts alike at any level."""
+
+    def __init__(self, blocks: int) -> None:
+        super().__init__()
+        self.blocks = blocks
+        self.logits = nn.Parameter(torch.zeros(2 * blocks + (blocks == BLOCKS)))
+
+    def _log_mean(self, differences: Tensor) -> Tensor:
+        used = differences.clamp(min=0)
+        return (torch.log1p(used / FLOOR) * self.logits.softmax(0)).sum(-1)
+
+    def distortion(self, differences: Tensor) -> Tensor:
+        return FLOOR * self._log_mean(differences).expm1()
+
+    def forward(self, differences: Tensor) -> Tensor:
+        return 1 - self._log_mean(differences) / math.log1p(1 / FLOOR)
+
+
+class EmbeddingPooling(nn.Module):
+    """Global CLIP similarity: the embeddings' cosine alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = BLOCKS
+
+    def distortion(self, differences: Tensor) -> Tensor:
+        return differences[:, -1]
+
+    def forward(self, differences: Tensor) -> Tensor:
+        return 1 - self.distortion(differences)
+
+
+Pooling = PaperPooling | GeometricPooling | EmbeddingPooling
+FORMS: dict[str, Callable[[], Pooling]] = {
+    "default": lambda: GeometricPooling(BLOCKS),
+    "fast": lambda: GeometricPooling(FAST_BLOCKS),
+    "paper": PaperPooling,
+}
+
+
+def load_pooling(name_or_path: str | Path) -> Pooling:
+    """A shipped form, a file from `fit-metric`, or the authors' PyTorch file. No code in a file is run."""
+    path = FOLDER / f"metrics/{name_or_path}.safetensors" if name_or_path in FORMS else Path(name_or_path)
+    with loading(str(name_or_path)):
+        # Only a safetensors file has JSON after its first eight bytes, whatever it is called.
+        data = path.read_bytes()
+        stored = load(data) if data[8:9] == b"{" else torch.load(io.BytesIO(data), "cpu", weights_only=True)
+    weights = dict(_tensors(stored))
+    if "logits" in weights and 2 <= (count := weights["logits"].numel()) <= 2 * BLOCKS + 1:
+        pooling = GeometricPooling(count // 2)
+    elif {"group_weight", "global_weight"} <= weights.keys():
+        pooling = PaperPooling()
+    else:
+        raise ClipcodecError(f"{path} holds no weights for ML-CLIPSim")
+    with loading(str(name_or_path)):
+        pooling.load_state_dict(
+            {key: weights[key].reshape(like.shape) for key, like in pooling.state_dict().items()}
+        )
+    return pooling
+
+
+def _tensors(stored: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
+    """By the last part of their names, however they were wrapped."""
+    if isinstance(stored, Tensor):
+        yield name.rpartition(".")[2], stored
+    elif isinstance(stored, Mapping):
+        for key, part in stored.items():
+            yield from _tensors(part, str(key))

@@ -1,0 +1,37 @@
+"""Score distorted images against their references.
+
+examples:
+  clipcodec score photo.jpg photo.png --heat-map lost.png
+  clipcodec score originals decoded --measures clipsim lpips psnr --json
+"""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .options import add_device, add_measures, add_precision
+
+
+def describe(parser: ArgumentParser) -> None:
+    parser.add_argument("reference", type=Path, metavar="REFERENCE", help="an image, or a folder")
+    parser.add_argument("distorted", type=Path, metavar="DISTORTED", help="an image, or a folder")
+    add_measures(parser, ["clipsim"])
+    parser.add_argument(
+        "--heat-map", type=Path, metavar="FILE_OR_FOLDER", help="draw where evidence was lost"
+    )
+    add_precision(parser)
+    add_device(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from ..evaluation.scoring import as_table, heat_map_paths, match_files, score_files, write_heat_maps
+
+    files = match_files(arguments.reference, arguments.distorted)
+    maps = arguments.heat_map and heat_map_paths(files, arguments.distorted, arguments.heat_map)
+    rows = score_files(files, arguments.measures, arguments.device, arguments.precision)
+    print(
+        json.dumps(rows, indent=1) if arguments.json else as_table(rows, arguments.measures),
+        end="\n" * arguments.json,
+    )
+    if maps:
+        write_heat_maps(files, maps, arguments.device, arguments.precision)
