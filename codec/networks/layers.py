@@ -4,10 +4,11 @@ The entropy model keeps channels last: a map is (batch, rows, columns, channels)
 (batch, positions, channels).
 """
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 def quality_basis(quality: Tensor) -> Tensor:
@@ -37,7 +38,20 @@ class MapConv(nn.Conv2d):
         super().__init__(inputs, outputs, kernel, padding=kernel // 2, groups=groups)
 
     def forward(self, input: Tensor) -> Tensor:
+        if input.dtype == torch.float64 and self.groups == 1:
+            return self._tap_by_tap(input)
         return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+    def _tap_by_tap(self, x: Tensor) -> Tensor:
+        """torch's float64 convolution first copies the map once for every tap. On a flat map, a tap is a shift."""
+        assert self.bias is not None
+        reach = self.kernel_size[0] // 2
+        padded = F.pad(x, (0, 0, reach, reach, reach, reach))
+        flat, pitch = padded.flatten(0, 2), padded.shape[2]
+        output, count = self.bias.repeat(len(flat), 1), len(flat) - 2 * reach * (pitch + 1)
+        for row, column in product(range(2 * reach + 1), repeat=2):
+            output[:count].addmm_(flat[row * pitch + column :][:count], self.weight[:, :, row, column].T)
+        return output.unflatten(0, padded.shape[:3])[:, : x.shape[1], : x.shape[2]]
 
 
 def chain(*widths: int, last_gain: float = 1.0) -> nn.Sequential:

@@ -37,8 +37,11 @@ class GatedBlock(nn.Module):
         if self.switch_offset is not None and switch is not None:
             expanded = expanded + (switch[:, None, None, None] * self.switch_offset).to(expanded.dtype)
         value, gate = expanded.chunk(2, dim=-1)
-        gate = gate + self.gate_offset(quality)[:, None].to(gate.dtype)
-        return x + self.mix(value * F.hardtanh(gate))
+        offset = self.gate_offset(quality)[:, None].to(gate.dtype)
+        if torch.is_grad_enabled():
+            return x + self.mix(value * F.hardtanh(gate + offset))
+        # Fresh memory for each map costs more than the arithmetic does.
+        return x.add_(self.mix((gate + offset).clamp_(-1, 1).mul_(value)))
 
 
 class Stage(nn.Module):
@@ -109,7 +112,7 @@ class Synthesis(nn.Module):
 
     def forward(self, latent: Tensor, quality: Tensor, for_machines: Tensor) -> Tensor:
         """A channels-last float32 map near [0, 1], not clamped."""
-        x = latent
+        x = latent.clone()
         for stage in self.stages:
             x = stage(x, quality, for_machines)
-        return x + 0.5
+        return x.add_(0.5)
