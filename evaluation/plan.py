@@ -78,6 +78,10 @@ class Plan(BaseModel, extra="forbid"):
         )
 
 
+def default_workers(runtime: Runtime) -> int:
+    return 0 if runtime.device.type == "cpu" else (os.cpu_count() or 1) - 1
+
+
 def evaluate(
     codecs: list[CodecPlan],
     sets: dict[Path, SetPlan],
@@ -91,7 +95,7 @@ def evaluate(
         raise ClipcodecError("the sweep has no [sets.NAME] table")
     runtime = Runtime.choose(device, precision)
     if workers is None:
-        workers = 0 if runtime.device.type == "cpu" else (os.cpu_count() or 1) - 1
+        workers = default_workers(runtime)
     datasets = {folder: plan.dataset(root) for folder, plan in sets.items()}
     load, contenders = cache(load_codec), []
     for plan in codecs:

@@ -26,7 +26,7 @@ class Block(nn.Module):
             parameter.data *= QUICK_GELU
         block.mlp.c_proj.weight.data /= QUICK_GELU
         self.attention = block.attn.to(dtype)
-        self.mlp = nn.Sequential(block.mlp.c_fc, nn.SiLU(), block.mlp.c_proj).to(dtype)
+        self.mlp: nn.Module | None = nn.Sequential(block.mlp.c_fc, nn.SiLU(), block.mlp.c_proj).to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.attention.in_proj_weight, self.attention.in_proj_bias
@@ -38,7 +38,7 @@ class Block(nn.Module):
         else:
             attended = F.scaled_dot_product_attention(queries, keys, values)
         x = x + self.attention.out_proj(attended.transpose(1, 2).flatten(2))
-        return x + self.mlp(self.mlp_norm(x).to(weight.dtype))
+        return x if self.mlp is None else x + self.mlp(self.mlp_norm(x).to(weight.dtype))
 
 
 class Features(NamedTuple):
@@ -49,7 +49,10 @@ class Features(NamedTuple):
 
 
 class ClipTower(nn.Module):
-    """OpenAI's ViT-B with patches of 16 or 32 pixels. With fewer `blocks`, its embedding means nothing."""
+    """OpenAI's ViT-B with patches of 16 or 32 pixels.
+
+    With fewer `blocks` it stops after the last one's attention, and its embedding means nothing.
+    """
 
     def __init__(self, dtype: torch.dtype, blocks: int = BLOCKS, patch: int = 16) -> None:
         import open_clip
@@ -62,6 +65,8 @@ class ClipTower(nn.Module):
         self.class_token, self.positions = visual.class_embedding, visual.positional_embedding
         self.projection = visual.proj
         self.blocks = nn.ModuleList(Block(block, dtype) for block in visual.transformer.resblocks[:blocks])
+        if blocks < BLOCKS:
+            self.blocks[-1].register_module("mlp", None)
         self.requires_grad_(False)
 
     def forward(self, images: Tensor) -> Features:

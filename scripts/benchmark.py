@@ -1,4 +1,4 @@
-"""Time encoding and decoding beside AVIF.
+"""Time coding, the metric or a sweep, beside its peer.
 
 example: clipcodec benchmark kodak --quality 50
 """
@@ -11,6 +11,9 @@ from .options import add_device, add_encoding, add_precision
 
 def describe(parser: ArgumentParser) -> None:
     parser.add_argument("images", type=Path, metavar="FOLDER")
+    parser.add_argument(
+        "--of", default="coding", choices=["coding", "metric", "sweep"], help="default: coding"
+    )
     add_encoding(parser)
     add_precision(parser)
     add_device(parser)
@@ -18,8 +21,13 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..codec import Codec
-    from ..evaluation.benchmark import benchmark
+    from ..evaluation.benchmarks.coding import benchmark_coding
+    from ..evaluation.benchmarks.metric import benchmark_metric
+    from ..evaluation.benchmarks.sweeping import benchmark_sweep
     from ..evaluation.datasets import open_dataset
 
-    codec = Codec.load(arguments.model, arguments.device, arguments.precision)
-    print(benchmark(codec, open_dataset(arguments.images), arguments.quality))
+    dataset, machine = open_dataset(arguments.images), (arguments.device, arguments.precision)
+    if arguments.of == "coding":
+        print(benchmark_coding(Codec.load(arguments.model, *machine), dataset, arguments.quality))
+    else:
+        print((benchmark_metric if arguments.of == "metric" else benchmark_sweep)(dataset, *machine))

@@ -1,6 +1,6 @@
 """Compare measures by how well they predict models' or people's preferences.
 
-examples:
+example:
   clipcodec benchmark-metric pcmp
   clipcodec benchmark-metric scores.csv --columns original image mos --measures clipsim psnr
 """

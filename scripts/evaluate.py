@@ -2,7 +2,7 @@
 
 Results are cached by content, so a rerun computes only what is new.
 
-examples:
+example:
   clipcodec evaluate imagenet/val --classifier resnet50.a1_in1k -o results
   clipcodec evaluate coco --detector facebook/detr-resnet-50 --codecs clipsim avif avif@0.5
   clipcodec evaluate photos --callable my_module:predict

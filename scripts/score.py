@@ -1,6 +1,6 @@
 """Score distorted images against their references.
 
-examples:
+example:
   clipcodec score photo.jpg photo.png --heat-map lost.png
   clipcodec score originals decoded --measures clipsim lpips psnr --json
 """

@@ -5,6 +5,7 @@ from clipcodec.checkpoints import find_model, shipped_models
 from clipcodec.codec.model_file import load_model, model_digest
 from clipcodec.codec.networks.checkerboard import WINDOW, Checkerboard, take
 from clipcodec.codec.networks.config import NetworkConfig
+from clipcodec.codec.networks.layers import MapConv
 from clipcodec.codec.networks.network import Network
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -27,6 +28,11 @@ def test_checkerboard(rows, columns):
         assert window.tolist() == [
             r * columns + c + 1 if r in range(rows) and c in range(columns) else 0 for r, c in cells
         ]
+
+
+def test_float64_convolution_is_torchs():
+    convolution, x = MapConv(5, 4, 3).double(), torch.rand(2, 3, 7, 5, dtype=torch.float64)
+    assert torch.allclose(convolution(x), convolution.float()(x.float()).double(), atol=1e-5)
 
 
 @pytest.mark.parametrize(

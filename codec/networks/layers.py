@@ -43,7 +43,7 @@ class MapConv(nn.Conv2d):
         return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
     def _tap_by_tap(self, x: Tensor) -> Tensor:
-        """torch's float64 convolution first copies the map once for every tap. On a flat map, a tap is a shift."""
+        """torch's float64 convolution copies the map for every tap. On a flat map, a tap is just a shift."""
         assert self.bias is not None
         reach = self.kernel_size[0] // 2
         padded = F.pad(x, (0, 0, reach, reach, reach, reach))

@@ -2,19 +2,16 @@
 
 import io
 import statistics
-import time
-from collections.abc import Callable
 
 from PIL import Image
 
-from ..codec import Codec
-from .codecs import PILLOW_CODECS
-from .datasets import Dataset
+from ...codec import Codec
+from ..codecs import PILLOW_CODECS
+from ..datasets import Dataset
+from .timing import warm_seconds
 
-REPEATS = 3
 
-
-def benchmark(codec: Codec, dataset: Dataset, quality: int) -> str:
+def benchmark_coding(codec: Codec, dataset: Dataset, quality: int) -> str:
     """A table of median times, from a Pillow image to bytes and back."""
     timings = [_time_image(codec, dataset.image(sample), quality) for sample in dataset.samples]
     medians = {name: statistics.median(timing[name] for timing in timings) for name in timings[0]}
@@ -32,19 +29,11 @@ def _time_image(codec: Codec, image: Image.Image, quality: int) -> dict[str, flo
         avif.qualities, key=lambda level: abs(avif.payload_bytes(avif.encode(image, level)) - len(ours))
     )
     theirs = avif.encode(image, level)
-    return {
-        "clipcodec encode": _seconds(lambda: codec.compress(image, quality)),
-        "clipcodec decode": _seconds(lambda: codec.decompress(ours)),
-        "AVIF encode": _seconds(lambda: avif.encode(image, level)),
-        "AVIF decode": _seconds(lambda: Image.open(io.BytesIO(theirs)).load()),
-    }
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
-
-    work()
-    return statistics.median(once() for _ in range(REPEATS))
+    return warm_seconds(
+        {
+            "clipcodec encode": lambda: codec.compress(image, quality),
+            "clipcodec decode": lambda: codec.decompress(ours),
+            "AVIF encode": lambda: avif.encode(image, level),
+            "AVIF decode": lambda: Image.open(io.BytesIO(theirs)).load(),
+        }
+    )

@@ -1,0 +1,1 @@
+"""Times, each beside its peer's in the same run."""
