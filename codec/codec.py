@@ -11,7 +11,7 @@ from torch import Tensor
 from ..checkpoints import DEFAULT_MODEL, find_model, shipped_name
 from ..checkpoints.errors import ClipcodecError
 from ..metric.precision import Precision, autocast, choose_device, choose_dtype
-from .bitstream.container import IDENTITY_BYTES, Header, check_size, pack, unpack
+from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Header, check_size, pack, unpack
 from .bitstream.sources import ReadingSource, WritingSource
 from .images import as_shown
 from .model_file import load_model, model_digest
@@ -21,11 +21,14 @@ from .networks.layers import pad_to_multiple
 from .networks.network import Network
 from .networks.sources import Latents, Source
 
+DEFAULT_QUALITY = 50
+ONE_RATE = "this model has one rate, so it takes no quality: choose another model for another rate"
+
 
 class Codec:
     def __init__(self, network: Network, digest: bytes, device: torch.device, dtype: torch.dtype) -> None:
         self.digest, self.device, self.dtype = digest, device, dtype
-        self.identity = digest[:IDENTITY_BYTES]
+        self.identity, self.config = digest[:IDENTITY_BYTES], network.config
         self._network = network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         # No TF32, autocast or matmul setting reaches float64, so the scales come out alike everywhere.
         # Apple's GPUs have no float64.
@@ -47,19 +50,23 @@ class Codec:
         )
 
     @torch.inference_mode()
-    def compress(self, image: Image.Image, quality: int = 50) -> bytes:
-        """A whole `.clc` file. Quality 0 gives about 0.04 bits a pixel on photos, and 100 about 1."""
-        if quality not in range(101):
-            raise ClipcodecError(f"quality is a whole number from 0 to 100, not {quality!r}")
+    def compress(self, image: Image.Image, quality: int | None = None) -> bytes:
+        """A whole `.clc` file. Quality 0 gives about 0.05 bits a pixel on photos, and 100 about 1.
+
+        The default is 50. A model that has one rate takes no quality.
+        """
+        quality = self._checked(quality)
         check_size(*image.size)
         image = as_shown(image)
-        pixels = pad_to_multiple(torch.from_numpy(np.array(image))[None].to(self.device), STRIDE)
+        pixels = pad_to_multiple(
+            torch.from_numpy(np.array(image))[None].to(self.device), self.config.multiple
+        )
         with autocast(self.device, self.dtype):
             latents = self._network.analyse(pixels.float().div_(255), self._quality(quality))
         source = WritingSource(Latents(*(latent.to(self._exact_device) for latent in latents)))
         self._run_schedule(source, quality, *image.size)
         payload, shift, checksum = source.finish()
-        return pack(Header(self.identity, *image.size, int(quality), shift, checksum), payload)
+        return pack(Header(self.identity, *image.size, quality, shift, checksum), payload)
 
     @torch.inference_mode()
     def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
@@ -80,11 +87,21 @@ class Codec:
         pixels = pixels[0, : header.height, : header.width].mul_(255).round_().clamp_(0, 255)
         return Image.fromarray(pixels.byte().cpu().numpy())
 
+    def _checked(self, quality: int | None) -> int:
+        if quality is None:
+            return NO_QUALITY if self.config.one_rate else DEFAULT_QUALITY
+        if self.config.one_rate:
+            raise ClipcodecError(ONE_RATE)
+        if quality not in range(101):
+            raise ClipcodecError(f"quality is a whole number from 0 to 100, not {quality!r}")
+        return int(quality)
+
     def _quality(self, quality: int) -> Tensor:
         return torch.tensor([quality], dtype=torch.float32, device=self.device)
 
     def _run_schedule(self, source: Source, quality: int, width: int, height: int) -> Tensor:
-        board = Checkerboard(-(-height // STRIDE), -(-width // STRIDE), self._exact_device)
+        rows, columns = ((side + -side % self.config.multiple) // STRIDE for side in (height, width))
+        board = Checkerboard(rows, columns, self._exact_device)
         with autocast(self._exact_device, torch.float64):
             return self._network.schedule(
                 source, self._quality(quality).to(self._exact_device).double(), board

@@ -1,4 +1,4 @@
-"""Model files: float16 weights in safetensors, with the network's configuration in the metadata."""
+"""Model files: weights in safetensors, with the network's configuration in the metadata."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from ..checkpoints import find_model
 from ..checkpoints.errors import ClipcodecError
 from .files import write_atomically
 from .networks.config import NetworkConfig
+from .networks.full_size.hyperprior import FactorisedPrior
 from .networks.network import Network
 
 METADATA_KEY = "clipcodec-model-1"
@@ -23,7 +24,12 @@ UNRECORDED_BACKBONES = ["clip", "resnet18.a1_in1k"]
 
 
 def save_model(network: Network, path: Path, backbones: Iterable[str] = ()) -> None:
-    tensors = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
+    """In float16. A full-size network keeps float32, as it was published."""
+    for module in network.modules():
+        if isinstance(module, FactorisedPrior):
+            module.tabulate()
+    dtype = torch.float32 if network.config.full_size else torch.float16
+    tensors = {name: _cast(tensor, dtype).cpu().contiguous() for name, tensor in network.state_dict().items()}
     metadata = {METADATA_KEY: asdict(network.config), BACKBONES_KEY: sorted(set(backbones))}
     write_atomically(path, save(tensors, {key: json.dumps(value) for key, value in metadata.items()}))
 
@@ -33,7 +39,7 @@ def load_model(name_or_path: str | Path) -> Network:
     try:
         with safe_open(path, "pt") as file:
             sizes = json.loads((file.metadata() or {})[METADATA_KEY], object_hook=_with_tuples)
-            tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118
+            tensors = {name: _cast(file.get_tensor(name), torch.float32) for name in file.keys()}  # noqa: SIM118
         # Building draws initial weights, which must not disturb the caller's random numbers.
         with torch.random.fork_rng(devices=[]):
             network = Network(NetworkConfig(**sizes))
@@ -41,6 +47,10 @@ def load_model(name_or_path: str | Path) -> Network:
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ClipcodecError(f"{path} is damaged, or is not a clipcodec model") from error
     return network
+
+
+def _cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
 
 def _with_tuples(sizes: dict[str, object]) -> dict[str, object]:

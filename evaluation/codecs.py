@@ -10,8 +10,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image, features
 
+from ..checkpoints import shipped_models
 from ..checkpoints.errors import ClipcodecError
 from ..codec import Codec
+from ..codec.files import files_under
 from ..codec.model_file import trained_through
 from ..metric.precision import Precision
 from .results import UNCOMPRESSED
@@ -40,11 +42,16 @@ class ImageCodec(Protocol):
     @property
     def trained_through(self) -> Sequence[str]: ...
 
+    @property
+    def one_rate(self) -> bool:
+        """Whether `qualities` only numbers its models."""
+        ...
+
     def round_trip(self, image: Image.Image, quality: int) -> Coded: ...
 
 
 class Uncompressed:
-    name, version, qualities, trained_through = UNCOMPRESSED, "8-bit RGB", (100,), ()
+    name, version, qualities, trained_through, one_rate = UNCOMPRESSED, "8-bit RGB", (100,), (), True
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
         return Coded(size := 3 * image.width * image.height, size, image)
@@ -53,8 +60,6 @@ class Uncompressed:
 class LearnedCodec:
     """Counts the whole file. `MODEL:people` is the decoding for people, of a model that has two."""
 
-    qualities = (0, 15, 30, 45, 60, 80, 100)
-
     def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
         model = name.removesuffix(":people")
         path = Path(model)
@@ -62,13 +67,36 @@ class LearnedCodec:
         self.name = path.resolve().parent.name if path.stem == "model" else path.stem
         self.codec, self.trained_through = Codec.load(model, device, precision), trained_through(model)
         self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
+        self.one_rate = self.codec.config.one_rate
+        self.qualities = (0,) if self.one_rate else (0, 15, 30, 45, 60, 80, 100)
         self._for_people = model != name
         if self._for_people:
             self.name, self.version = f"{self.name} for people", f"{self.version}, for people"
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
-        data = self.codec.compress(image, quality)
+        data = self.codec.compress(image, None if self.one_rate else quality)
         return Coded(len(data), len(data), self.codec.decompress(data, for_people=self._for_people))
+
+
+class ModelFolder:
+    """Models of one rate each, as one curve. A quality is a model's place in the order of their names."""
+
+    one_rate = True
+
+    def __init__(self, folder: Path, device: str | None, precision: Precision) -> None:
+        self._models = [
+            LearnedCodec(str(path), device, precision) for path in files_under(folder, {".safetensors"})
+        ]
+        if not self._models or not all(model.one_rate for model in self._models):
+            raise ClipcodecError(
+                f"a folder is a curve only if it holds models of one rate each: {folder} does not"
+            )
+        self.name, self.qualities = folder.resolve().name, range(len(self._models))
+        self.version = "; ".join(model.version for model in self._models)
+        self.trained_through = sorted({name for model in self._models for name in model.trained_through})
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        return self._models[quality].round_trip(image, 0)
 
 
 @dataclass(frozen=True)
@@ -80,7 +108,7 @@ class PillowCodec:
     qualities: Sequence[int]
     options: dict[str, int]
     payload_bytes: Callable[[bytes], int]
-    trained_through = ()
+    trained_through, one_rate = (), False
 
     @property
     def version(self) -> str:
@@ -128,7 +156,7 @@ PILLOW_CODECS = {
 class JpegXl:
     """A bare codestream, with no container."""
 
-    name, qualities, trained_through = "jxl", (0, 5, 12, 25, 45, 70), ()
+    name, qualities, trained_through, one_rate = "jxl", (0, 5, 12, 25, 45, 70), (), False
 
     @property
     def version(self) -> str:
@@ -147,7 +175,11 @@ class Downscaled:
     def __init__(self, codec: ImageCodec, scale: float) -> None:
         self._codec, self._scale = codec, scale
         self.name, self.version = f"{codec.name}@{scale:g}", f"{codec.version}, at {scale:g} of the size"
-        self.qualities, self.trained_through = codec.qualities, codec.trained_through
+        self.qualities, self.trained_through, self.one_rate = (
+            codec.qualities,
+            codec.trained_through,
+            codec.one_rate,
+        )
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
         small = max(1, round(image.width * self._scale)), max(1, round(image.height * self._scale))
@@ -156,7 +188,7 @@ class Downscaled:
 
 
 def load_codec(name: str, device: str | None = None, precision: Precision = "auto") -> ImageCodec:
-    """A format, a model's name or path, or `compressai:ARCHITECTURE`. `@0.5` halves the size first."""
+    """A format, a model, a folder of models, or `compressai:ARCHITECTURE`. `@0.5` halves the size first."""
     inner, at, scale = name.rpartition("@")
     if at and scale.replace(".", "", 1).isdecimal():
         if not 0 < float(scale) <= 1:
@@ -166,4 +198,8 @@ def load_codec(name: str, device: str | None = None, precision: Precision = "aut
         from .zoo import ZooCodec
 
         return ZooCodec(name.removeprefix("compressai:"))
-    return (PILLOW_CODECS | {"jxl": JpegXl()}).get(name.lower()) or LearnedCodec(name, device, precision)
+    if standard := (PILLOW_CODECS | {"jxl": JpegXl()}).get(name.lower()):
+        return standard
+    if name not in shipped_models() and Path(name).is_dir():
+        return ModelFolder(Path(name), device, precision)
+    return LearnedCodec(name, device, precision)

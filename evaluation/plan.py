@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
 from ..checkpoints.errors import ClipcodecError
+from ..codec.codec import ONE_RATE
 from ..metric.precision import Precision
 from .codecs import load_codec
 from .datasets import Dataset, image_folder, open_dataset
@@ -100,6 +101,8 @@ def evaluate(
     load, contenders = cache(load_codec), []
     for plan in codecs:
         codec = load(plan.codec, "cpu" if workers else device, precision)
+        if plan.qualities and codec.one_rate:
+            raise ClipcodecError(f"{plan.codec}: {ONE_RATE}")
         contenders.append(
             Contender(plan.name or codec.name, codec, sorted(set(plan.qualities or codec.qualities)))
         )

@@ -19,7 +19,7 @@ MULTIPLE = 64
 class ZooCodec:
     """Counts the coded strings alone. It runs on the CPU, where the zoo decodes what it has encoded."""
 
-    trained_through = ()
+    trained_through, one_rate = (), False
 
     def __init__(self, architecture: str) -> None:
         from compressai.zoo import image, image_models  # pyright: ignore[reportMissingImports]

@@ -31,7 +31,8 @@ def describe(parser: ArgumentParser) -> None:
         "--codecs",
         nargs="+",
         metavar="CODEC",
-        help="avif, webp, jpeg, jxl, compressai:NAME, or a model; CODEC@0.5 halves the size first "
+        help="avif, webp, jpeg, jxl, compressai:NAME, a model, or a folder of imported ones; "
+        "CODEC@0.5 halves the size first "
         f"(default: {DEFAULT_MODEL} avif webp jpeg)",
     )
     parser.add_argument("--qualities", nargs="+", type=int, metavar="N", help="in place of each codec's own")

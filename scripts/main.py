@@ -13,6 +13,7 @@ COMMANDS = (
     "decompress",
     "info",
     "train",
+    "import-checkpoint",
     "evaluate",
     "report",
     "score",

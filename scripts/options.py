@@ -27,7 +27,7 @@ def add_precision(parser: ArgumentParser) -> None:
 
 def add_encoding(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--quality", type=_quality, default=50, metavar="0..100", help="about 0.04 to 1 bpp (default: 50)"
+        "--quality", type=_quality, metavar="0..100", help="about 0.04 to 1 bpp (default: 50)"
     )
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_PATH", help="default: %(default)s")
 

@@ -31,5 +31,5 @@ def run(arguments: Namespace) -> None:
     recipe = load_recipe(
         arguments.recipe, start=arguments.start, steps=arguments.steps, minutes=arguments.minutes
     )
-    folder = arguments.output or Path("runs", Path(arguments.recipe).stem)
+    folder = arguments.output or Path("runs", Path(arguments.recipe).name.removesuffix(".toml"))
     print(f"model: {train(recipe, arguments.data, folder, arguments.device)}")

@@ -6,7 +6,7 @@ import pytest
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.bitstream import tables
 from clipcodec.codec.bitstream.container import OVERHEAD, Header, pack, unpack
-from clipcodec.codec.bitstream.entropy_coding import LARGEST_SYMBOL, SymbolReader, write_symbols
+from clipcodec.codec.bitstream.entropy_coding import GAUSSIANS, LARGEST_SYMBOL, SymbolReader, write_symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -66,9 +66,9 @@ def test_a_later_version_asks_for_an_upgrade():
 
 @given(parts)
 def test_symbols_round_trip(parts):
-    reader = SymbolReader(write_symbols(parts))
+    reader = SymbolReader(write_symbols([(*part, GAUSSIANS) for part in parts]))
     for symbols, indices in parts:
-        assert reader.read(indices).tolist() == symbols.tolist()
+        assert reader.read(indices, GAUSSIANS).tolist() == symbols.tolist()
     assert reader.finished
 
 
@@ -103,7 +103,7 @@ class SpecifiedDecoder:
 
 @given(parts)
 def test_payloads_follow_the_specification(parts):
-    decoder = SpecifiedDecoder(write_symbols(parts))
+    decoder = SpecifiedDecoder(write_symbols([(*part, GAUSSIANS) for part in parts]))
     for symbols, indices in parts:
         assert decoder.part(indices.tolist()) == symbols.tolist()
     assert (decoder.state, decoder.words) == (0, [])
@@ -111,7 +111,7 @@ def test_payloads_follow_the_specification(parts):
 
 def test_tables_never_change():
     counts = [tables.frequencies(table) for table in range(tables.TABLES)]
-    assert all(table.sum() == tables.TOTAL and table.min() >= 1 for table in counts)
+    assert all(table.sum() == tables.TOTAL_COUNT and table.min() >= 1 for table in counts)
     assert hashlib.sha256(np.concatenate(counts).astype("<i4")).hexdigest()[:16] == "6f63642c0f950afe"
 
 

@@ -5,7 +5,7 @@ from clipcodec.checkpoints import find_model, shipped_models
 from clipcodec.codec.model_file import load_model, model_digest
 from clipcodec.codec.networks.checkerboard import WINDOW, Checkerboard, take
 from clipcodec.codec.networks.config import NetworkConfig
-from clipcodec.codec.networks.layers import MapConv
+from clipcodec.codec.networks.convolution import MapConv
 from clipcodec.codec.networks.network import Network
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -30,9 +30,15 @@ def test_checkerboard(rows, columns):
         ]
 
 
-def test_float64_convolution_is_torchs():
-    convolution, x = MapConv(5, 4, 3).double(), torch.rand(2, 3, 7, 5, dtype=torch.float64)
-    assert torch.allclose(convolution(x), convolution.float()(x.float()).double(), atol=1e-5)
+@pytest.mark.parametrize("size", [(1, 1), (3, 7), (9, 700)])
+@pytest.mark.parametrize(("width", "kernel", "groups"), [(5, 3, 1), (5, 3, 5), (96, 3, 1), (96, 5, 1)])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.float64, 1e-13)])
+def test_every_way_of_convolving_gives_torchs_result(size, width, kernel, groups, dtype, error):
+    torch.manual_seed(0)
+    layer, x = MapConv(width, width, kernel, groups).to(dtype), torch.rand(2, *size, width, dtype=dtype)
+    with torch.no_grad():
+        expected = torch.nn.Conv2d.forward(layer, x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        assert (layer(x) - expected).abs().max() < error
 
 
 @pytest.mark.parametrize(
@@ -44,7 +50,7 @@ def test_float64_convolution_is_torchs():
 )
 def test_a_new_network_of_any_size_starts_as_a_working_transform(config):
     network, ramp = Network(config), torch.linspace(0, 1, 48)[None, None, :, None].expand(1, 32, 48, 3)
-    assert (network.synthesis(network.analysis(ramp, QUALITY), QUALITY) - ramp).abs().max() < 0.01
+    assert (network.synthesis(network.analysis(ramp, QUALITY), QUALITY, None) - ramp).abs().max() < 0.01
     estimate = network(ramp.permute(0, 3, 1, 2), QUALITY, Checkerboard(2, 3, CPU))
     assert estimate.images.shape == (1, 3, 32, 48)
 

@@ -12,6 +12,7 @@ VERSION = 1
 IDENTITY_BYTES = 3
 LONGEST_SIDE = 65535
 MOST_PIXELS = 200_000_000
+NO_QUALITY = 255  # from a model that has one rate
 
 _FIELDS = struct.Struct(f">{IDENTITY_BYTES}sHHBBH")
 _PREFIX = MAGIC + bytes([VERSION])
@@ -56,6 +57,6 @@ def unpack(data: bytes) -> tuple[Header, bytes]:
         raise ClipcodecError(f"the file has format version {data[len(MAGIC)]}: it needs a newer clipcodec")
     header = Header(*_FIELDS.unpack_from(data, len(_PREFIX)))
     check_size(header.width, header.height)
-    if header.quality > 100:
+    if 100 < header.quality < NO_QUALITY:
         raise ClipcodecError(f"the file claims quality {header.quality}, and the highest is 100")
     return header, data[len(_PREFIX) + _FIELDS.size : -_CRC_BYTES]

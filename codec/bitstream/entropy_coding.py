@@ -1,14 +1,13 @@
 """Symbols to bytes and back, with constriction's ANS coder on our integer tables."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import constriction
 import numpy as np
 
 from ...checkpoints.errors import ClipcodecError
-from .tables import TABLES, frequencies
+from .tables import frequencies
 
 LARGEST_SYMBOL = 2**15 - 1
 
@@ -16,30 +15,40 @@ _stream: Any = constriction.stream  # pyright: ignore[reportAttributeAccessIssue
 _ESCAPED = _stream.model.Uniform(2**16)
 
 
-@cache
-def _model(table: int) -> tuple[object, int]:
-    """The table's coding model and its escape code."""
-    # constriction gives each symbol one count and shares out the rest, so this reproduces the table exactly.
-    counts = frequencies(table)
-    return _stream.model.Categorical(counts - 1.0, perfect=False), len(counts) - 1
+class Tables:
+    """Numbered tables of counts, each made into a coding model when it is first used."""
+
+    def __init__(self, counts: Callable[[int], np.ndarray]) -> None:
+        self._counts, self._models = counts, {}
+
+    def __getitem__(self, table: int) -> tuple[object, int]:
+        """The table's coding model and its escape code."""
+        if table not in self._models:
+            # constriction gives each symbol one count and shares out the rest, so this reproduces the table.
+            counts = self._counts(table)
+            self._models[table] = _stream.model.Categorical(counts - 1.0, perfect=False), len(counts) - 1
+        return self._models[table]
 
 
-def _groups(tables: np.ndarray) -> list[tuple[int, np.ndarray]]:
+GAUSSIANS = Tables(frequencies)
+
+
+def _groups(indices: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """The places of each table's symbols. The coder takes a whole group in one call."""
-    order, ends = np.argsort(tables, kind="stable"), np.bincount(tables, minlength=TABLES).cumsum().tolist()
+    order, ends = np.argsort(indices, kind="stable"), np.bincount(indices).cumsum().tolist()
     spans = enumerate(zip([0, *ends], ends, strict=False))
     return [(table, order[start:end]) for table, (start, end) in spans if end > start]
 
 
-def write_symbols(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> bytes:
-    """Each part is flat symbols and their table indices. `SymbolReader` returns them in the same order."""
+def write_symbols(parts: Sequence[tuple[np.ndarray, np.ndarray, Tables]]) -> bytes:
+    """Each part is flat symbols, and each one's index into some tables. `SymbolReader` keeps their order."""
     coder = _stream.stack.AnsCoder()
     # ANS is a stack, so everything is written last to first.
-    for symbols, tables in reversed(parts):
+    for symbols, indices, tables in reversed(parts):
         signed = symbols.astype(np.int32)
         codes = (signed << 1) ^ (signed >> 31)
-        for table, places in reversed(_groups(tables)):
-            (model, escape), group = _model(table), codes[places]
+        for table, places in reversed(_groups(indices)):
+            (model, escape), group = tables[table], codes[places]
             if group.max() >= escape:
                 coder.encode_reverse(group[group >= escape], _ESCAPED)
                 group = np.minimum(group, escape)
@@ -54,10 +63,10 @@ class SymbolReader:
         words = np.frombuffer(payload + bytes(-len(payload) % 4), "<u4")
         self._coder = _stream.stack.AnsCoder(words.astype(np.uint32))
 
-    def read(self, tables: np.ndarray) -> np.ndarray:
-        codes = np.empty(len(tables), np.int32)
-        for table, places in _groups(tables):
-            model, escape = _model(table)
+    def read(self, indices: np.ndarray, tables: Tables) -> np.ndarray:
+        codes = np.empty(len(indices), np.int32)
+        for table, places in _groups(indices):
+            model, escape = tables[table]
             group = self._coder.decode(model, len(places))
             if count := np.count_nonzero(escaped := group == escape):
                 group[escaped] = self._coder.decode(_ESCAPED, count)

@@ -7,13 +7,17 @@ import torch
 from torch import Tensor
 
 from ...checkpoints.errors import ClipcodecError
-from ..networks.sources import Latents, Part, Prediction
-from .entropy_coding import LARGEST_SYMBOL, SymbolReader, write_symbols
+from ..networks.sources import Gaussian, Latents, Part, Prediction
+from .entropy_coding import GAUSSIANS, LARGEST_SYMBOL, SymbolReader, Tables, write_symbols
 from .tables import choose_shift, scale_positions, table_indices
 
 
-def _positions(prediction: Prediction) -> np.ndarray:
-    return scale_positions(prediction.log_scale.flatten().cpu().numpy())
+def _ladder(prediction: Prediction) -> tuple[np.ndarray, Tables]:
+    """Where each symbol falls among some tables."""
+    if isinstance(prediction, Gaussian):
+        return scale_positions(prediction.log_scale.flatten().cpu().numpy()), GAUSSIANS
+    counts = prediction.counts.cpu().numpy()
+    return np.arange(prediction.mean.numel()) % len(counts) + 0.5, Tables(counts.__getitem__)
 
 
 def _extend_checksum(checksum: int, symbols: np.ndarray) -> int:
@@ -23,8 +27,7 @@ def _extend_checksum(checksum: int, symbols: np.ndarray) -> int:
 class WritingSource:
     def __init__(self, latents: Latents) -> None:
         self._latents = latents
-        self._symbols: list[np.ndarray] = []
-        self._positions: list[np.ndarray] = []
+        self._parts: list[tuple[np.ndarray, np.ndarray, Tables]] = []
         self._checksum = 0
 
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
@@ -32,16 +35,17 @@ class WritingSource:
         flat = rounded.flatten().cpu().numpy()
         if not np.abs(flat).max(initial=0) <= LARGEST_SYMBOL:
             raise ClipcodecError("the model produced a value too large to code")
-        self._symbols.append(flat.astype(np.int16))
-        self._positions.append(_positions(prediction))
-        self._checksum = _extend_checksum(self._checksum, self._symbols[-1])
+        self._parts.append((symbols := flat.astype(np.int16), *_ladder(prediction)))
+        self._checksum = _extend_checksum(self._checksum, symbols)
         return rounded
 
     def finish(self) -> tuple[bytes, int, int]:
         """The payload, the table shift and the symbols' checksum."""
-        shift = choose_shift(self._positions)
-        tables = [table_indices(positions, shift) for positions in self._positions]
-        return write_symbols(list(zip(self._symbols, tables, strict=True))), shift, self._checksum & 0xFFFF
+        shift = choose_shift([positions for _, positions, _ in self._parts])
+        parts = [
+            (symbols, table_indices(positions, shift), tables) for symbols, positions, tables in self._parts
+        ]
+        return write_symbols(parts), shift, self._checksum & 0xFFFF
 
 
 class ReadingSource:
@@ -49,9 +53,10 @@ class ReadingSource:
         self._reader, self._shift, self._checksum = SymbolReader(payload), shift, 0
 
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
-        symbols = self._reader.read(table_indices(_positions(prediction), self._shift))
+        positions, tables = _ladder(prediction)
+        symbols = self._reader.read(table_indices(positions, self._shift), tables)
         self._checksum = _extend_checksum(self._checksum, symbols)
-        return torch.from_numpy(symbols).to(prediction.mean).view(prediction.log_scale.shape)
+        return torch.from_numpy(symbols).to(prediction.mean).view(prediction.mean.shape)
 
     def verify(self, checksum: int) -> None:
         if self._checksum & 0xFFFF != checksum or not self._reader.finished:

@@ -12,11 +12,10 @@ from functools import cache
 import numpy as np
 
 from ...checkpoints.errors import ClipcodecError
-from ..networks.sources import SMALLEST_SCALE
+from ..networks.sources import SMALLEST_SCALE, TOTAL_COUNT
 
 TABLES = 64
 LOG_SPACING = 0.11
-TOTAL = 2**24
 GUARD = 1e-9  # in table spacings, like the shift
 SHIFT_UNIT, SHIFTS = 2.0**-16, 256
 
@@ -48,11 +47,11 @@ def exact_shares(table: int) -> np.ndarray:
     scale = SMALLEST_SCALE * math.exp(table * LOG_SPACING)
     reach = math.ceil(6 * scale) + 4
     beyond = np.array([math.erfc((n + 0.5) / scale / math.sqrt(2)) for n in range(reach + 1)])
-    return TOTAL * np.append(np.repeat(-np.diff(beyond) / 2, 2), beyond[-1])
+    return TOTAL_COUNT * np.append(np.repeat(-np.diff(beyond) / 2, 2), beyond[-1])
 
 
 @cache
 def frequencies(table: int) -> np.ndarray:
-    """Whole numbers that sum to `TOTAL`, for the symbols 0, -1, 1, -2, 2, ... and last the escape."""
+    """Whole numbers that sum to `TOTAL_COUNT`, for the symbols 0, -1, 1, -2, 2, ... and last the escape."""
     others = np.maximum(exact_shares(table).round(), 1).astype(np.int64)
-    return np.append(TOTAL - others.sum(), others)
+    return np.append(TOTAL_COUNT - others.sum(), others)

@@ -1,8 +1,9 @@
 """The sizes of a network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Literal
 
-STRIDE = 16
+STRIDE, HYPER_STRIDE = 16, 4
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,7 @@ class NetworkConfig:
     The transforms work in stages, each at half the scale of the one before, and the last is the latent's, at
     1/16. `hidden`, `kernels` and the block counts have an entry for every stage; `widths` leaves out the
     last, whose width is the sum of `slices`. With `two_decodings`, a switch turns the synthesis from a
-    picture for people to one for machines.
+    picture for people to one for machines. `full_size` chooses a published variant in place of all sizes.
     """
 
     widths: tuple[int, ...] = (32, 128)
@@ -27,12 +28,25 @@ class NetworkConfig:
     attention_width: int = 16
     head_width: int = 128
     two_decodings: bool = False
+    full_size: Literal[2023, 2024] | None = None
+
+    @property
+    def one_rate(self) -> bool:
+        return self.full_size is not None
+
+    @property
+    def multiple(self) -> int:
+        """Images are padded to a multiple of this."""
+        return STRIDE * HYPER_STRIDE if self.full_size else STRIDE
 
     @property
     def latent_channels(self) -> int:
         return sum(self.slices)
 
     def __post_init__(self) -> None:
+        changed = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        if self.full_size and len(changed) > 1:
+            raise ValueError(f"a full-size network has no choice of {changed[0]}")
         stages = len(self.widths) + 1
         per_stage = (self.hidden, self.kernels, self.analysis_blocks, self.synthesis_blocks)
         if stages > 4 or any(len(sizes) != stages for sizes in per_stage):

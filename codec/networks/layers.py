@@ -4,11 +4,10 @@ The entropy model keeps channels last: a map is (batch, rows, columns, channels)
 (batch, positions, channels).
 """
 
-from itertools import pairwise, product
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 
 def quality_basis(quality: Tensor) -> Tensor:
@@ -31,29 +30,6 @@ class QualityCurve(nn.Module):
         return (quality_basis(quality)[:, :, None] * self.coefficients).sum(1, keepdim=True)
 
 
-class MapConv(nn.Conv2d):
-    """A size-keeping convolution over a channels-last map."""
-
-    def __init__(self, inputs: int, outputs: int, kernel: int, groups: int = 1) -> None:
-        super().__init__(inputs, outputs, kernel, padding=kernel // 2, groups=groups)
-
-    def forward(self, input: Tensor) -> Tensor:
-        if input.dtype == torch.float64 and self.groups == 1:
-            return self._tap_by_tap(input)
-        return super().forward(input.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-
-    def _tap_by_tap(self, x: Tensor) -> Tensor:
-        """torch's float64 convolution copies the map for every tap. On a flat map, a tap is just a shift."""
-        assert self.bias is not None
-        reach = self.kernel_size[0] // 2
-        padded = F.pad(x, (0, 0, reach, reach, reach, reach))
-        flat, pitch = padded.flatten(0, 2), padded.shape[2]
-        output, count = self.bias.repeat(len(flat), 1), len(flat) - 2 * reach * (pitch + 1)
-        for row, column in product(range(2 * reach + 1), repeat=2):
-            output[:count].addmm_(flat[row * pitch + column :][:count], self.weight[:, :, row, column].T)
-        return output.unflatten(0, padded.shape[:3])[:, : x.shape[1], : x.shape[2]]
-
-
 def chain(*widths: int, last_gain: float = 1.0) -> nn.Sequential:
     """Linear layers with ReLU between them."""
     linears = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
@@ -62,6 +38,15 @@ def chain(*widths: int, last_gain: float = 1.0) -> nn.Sequential:
         nn.init.zeros_(linear.bias)
     linears[-1].weight.data *= last_gain
     return nn.Sequential(*[layer for linear in linears for layer in (nn.ReLU(), linear)][1:])
+
+
+def linear_attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 2) -> Tensor:
+    """Attention over every position, in time linear in their number."""
+    queries, keys, values = (
+        x.unflatten(-1, (heads, -1)).permute(0, 2, 3, 1) for x in (queries, keys, values)
+    )
+    summary = values @ keys.softmax(-1).mT
+    return (summary @ queries.softmax(-2)).flatten(1, 2).mT
 
 
 def with_magnitudes(latent: Tensor) -> Tensor:

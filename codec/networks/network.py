@@ -5,12 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from . import compact, full_size
 from .checkerboard import Checkerboard
 from .config import NetworkConfig
-from .hyperprior import HyperAnalysis
-from .schedule import Schedule
 from .sources import CountingSource, Latents
-from .transforms import Analysis, Synthesis
 
 
 class Estimate(NamedTuple):
@@ -23,10 +21,11 @@ class Network(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
-        self.analysis = Analysis(config)
-        self.hyper_analysis = HyperAnalysis(config)
-        self.schedule = Schedule(config)
-        self.synthesis = Synthesis(config)
+        parts = full_size if config.full_size else compact
+        self.analysis = parts.Analysis(config)
+        self.hyper_analysis = parts.HyperAnalysis(config)
+        self.schedule = parts.EntropyModel(config)
+        self.synthesis = parts.Synthesis(config)
 
     def analyse(self, pixels: Tensor, quality: Tensor) -> Latents:
         latent = self.analysis(pixels, quality)

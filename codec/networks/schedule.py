@@ -1,106 +1,86 @@
 """The one loop over slices and checkerboard halves, shared by training, encoding and decoding."""
 
-import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from .checkerboard import Checkerboard, take
-from .config import STRIDE, NetworkConfig
-from .contexts import ChannelContext, GlobalInterContext, GlobalIntraContext, LocalContext
-from .cosine import cosine_basis
-from .hyperprior import HYPER_STRIDE, HyperSynthesis
-from .layers import QualityCurve, chain, with_magnitudes
-from .sources import SMALLEST_SCALE, Prediction, Source
+from .config import HYPER_STRIDE
+from .sources import Prediction, Source
 
 
-def _floored(raw_log_scale: Tensor) -> Tensor:
-    return F.softplus(raw_log_scale) + math.log(SMALLEST_SCALE)
+class Step(NamedTuple):
+    """All that is known as one half of one slice is coded. `anchors` is None until they are."""
 
+    board: Checkerboard
+    hyper: Tensor
+    earlier: list[Tensor]
+    log_steps: Tensor
+    anchors: Tensor | None = None
 
-class HalfCoder(nn.Module):
-    """Predicts one half of one slice, asks the source for it, and predicts what rounding lost."""
+    @property
+    def half(self) -> Tensor:
+        return self.board.anchors if self.anchors is None else self.board.others
 
-    def __init__(self, config: NetworkConfig, channels: slice, inputs: int) -> None:
-        super().__init__()
-        self.channels, count, width = channels, channels.stop - channels.start, config.head_width
-        self.trunk = chain(inputs, width, width).append(nn.ReLU())
-        self.mean_and_scale = chain(width, 2 * count, last_gain=0.1)
-        self.residual = chain(width + count, width // 4, count, last_gain=0.1)
-
-    def forward(self, source: Source, half: Tensor, features: list[Tensor], log_steps: Tensor) -> Tensor:
-        log_step = log_steps[..., self.channels]
-        hidden = self.trunk(torch.cat(features, dim=-1))
-        mean, spread = self.mean_and_scale(hidden).to(log_step.dtype).chunk(2, dim=-1)
-        prediction = Prediction(mean, log_step.exp(), _floored(2 * spread - log_step))
-        symbols = source.symbols(lambda latents: take(latents.main[..., self.channels], half), prediction)
-        residual = self.residual(torch.cat([hidden, symbols.clamp(-2, 2).to(hidden.dtype)], dim=-1))
-        return mean + prediction.step * (symbols + 0.5 * residual.tanh())
+    def ask(self, source: Source, channels: slice, prediction: Prediction) -> Tensor:
+        return source.symbols(lambda latents: take(latents.main[..., channels], self.half), prediction)
 
 
 class SliceCoder(nn.Module):
-    def __init__(self, config: NetworkConfig, index: int) -> None:
-        super().__init__()
-        start, count = sum(config.slices[:index]), config.slices[index]
-        context, attention = config.context_width, config.attention_width
-        anchor_inputs, other_inputs = config.hyper_width, context
-        self.local = LocalContext(2 * count, context)
-        if index:
-            self.channel = ChannelContext(2 * start, context)
-            self.inter = GlobalInterContext(2 * start, attention)
-            self.intra = GlobalIntraContext(2 * config.slices[index - 1], 2 * count, attention)
-            anchor_inputs += attention + context
-            other_inputs += attention
-        self.anchors = HalfCoder(config, slice(start, start + count), anchor_inputs)
-        self.others = HalfCoder(config, slice(start, start + count), anchor_inputs + other_inputs)
+    """Four contexts, of which the first slice has only `local`, and a coder for each half."""
 
-    def forward(
-        self, source: Source, board: Checkerboard, hyper: Tensor, earlier: list[Tensor], log_steps: Tensor
-    ) -> Tensor:
-        maps = [hyper]
-        if earlier:
-            known = torch.cat(earlier, dim=-1)
+    local: nn.Module
+    channel: nn.Module
+    inter: nn.Module
+    intra: nn.Module
+    anchors: nn.Module
+    others: nn.Module
+
+    def forward(self, source: Source, step: Step, seen: Callable[[Tensor], Tensor]) -> Tensor:
+        board, maps = step.board, [step.hyper]
+        if step.earlier:
+            known = torch.cat(step.earlier, dim=-1)
             maps += [self.inter(known), self.channel(known)]
-        anchors = self.anchors(source, board.anchors, [take(x, board.anchors) for x in maps], log_steps)
+        anchors = self.anchors(source, step, [take(x, board.anchors) for x in maps])
 
-        seen = with_magnitudes(anchors).to(hyper.dtype)
-        features = [take(x, board.others) for x in maps] + [self.local(seen, board)]
-        if earlier:
-            features.append(self.intra(earlier[-1], seen, board))
-        return board.join(anchors, self.others(source, board.others, features, log_steps))
+        step = step._replace(anchors=seen(anchors))
+        features = [take(x, board.others) for x in maps] + [self.local(step.anchors, board)]
+        if step.earlier:
+            features.append(self.intra(step.earlier[-1], step.anchors, board))
+        return board.join(anchors, self.others(source, step, features))
 
 
 class Schedule(nn.Module):
     """Everything between the symbols and the decoded latent. It never sees the true one."""
 
-    def __init__(self, config: NetworkConfig) -> None:
-        super().__init__()
-        self.hyper_mean = QualityCurve(config.hyper_channels)
-        self.hyper_scale = QualityCurve(config.hyper_channels, middle=2.0, slope=0.5)
-        self.hyper_synthesis = HyperSynthesis(config)
-        # The same step for every cosine coefficient, in the units of the pixels.
-        scales = cosine_basis(STRIDE, config.latent_channels)[1]
-        self.log_steps = QualityCurve(config.latent_channels, middle=(0.35 / scales).log(), slope=-1.3)
-        self.slices = nn.ModuleList(SliceCoder(config, index) for index in range(len(config.slices)))
+    hyper_synthesis: nn.Module
+    slices: nn.ModuleList
 
     def forward(self, source: Source, quality: Tensor, board: Checkerboard) -> Tensor:
-        hyper = self.hyper_synthesis(
-            self._hyper_latent(source, quality, board), quality, board.rows, board.columns
-        )
-        log_steps = self.log_steps(quality)
-        finished: list[Tensor] = []
-        earlier: list[Tensor] = []
+        shape = len(quality), -(-board.rows // HYPER_STRIDE), -(-board.columns // HYPER_STRIDE), -1
+        prediction = self.predict_hyper_latent(quality, shape)
+        hyper_latent = prediction.mean + source.symbols(lambda latents: latents.hyper, prediction)
+        hyper = self.hyper_synthesis(hyper_latent, quality, board.rows, board.columns)
+
+        def seen(values: Tensor) -> Tensor:
+            return self.as_context(values).to(hyper.dtype)
+
+        step, finished = Step(board, hyper, [], self.log_steps_at(quality)), []
         for coder in self.slices:
             if finished:
-                earlier.append(with_magnitudes(finished[-1]).to(hyper.dtype))
-            finished.append(coder(source, board, hyper, earlier, log_steps))
+                step.earlier.append(seen(finished[-1]))
+            finished.append(coder(source, step, seen))
         return torch.cat(finished, dim=-1)
 
-    def _hyper_latent(self, source: Source, quality: Tensor, board: Checkerboard) -> Tensor:
-        shape = (-1, math.ceil(board.rows / HYPER_STRIDE), math.ceil(board.columns / HYPER_STRIDE), -1)
-        mean = self.hyper_mean(quality)[:, None]
-        log_scale = _floored(self.hyper_scale(quality))[:, None].expand(shape)
-        return mean + source.symbols(
-            lambda latents: latents.hyper, Prediction(mean, mean.new_ones(()), log_scale)
-        )
+    def predict_hyper_latent(self, quality: Tensor, shape: tuple[int, ...]) -> Prediction:
+        raise NotImplementedError
+
+    def log_steps_at(self, quality: Tensor) -> Tensor:
+        """Each channel's quantisation step, shaped (batch, 1, channels)."""
+        raise NotImplementedError
+
+    def as_context(self, values: Tensor) -> Tensor:
+        """Decoded values, as the contexts take them."""
+        return values

@@ -9,6 +9,7 @@ from torch import Tensor
 
 SMALLEST_SCALE = 0.11
 SMALLEST_LIKELIHOOD = 1e-9
+TOTAL_COUNT = 2**24  # of an integer table
 
 
 class Latents(NamedTuple):
@@ -16,7 +17,7 @@ class Latents(NamedTuple):
     hyper: Tensor
 
 
-class Prediction(NamedTuple):
+class Gaussian(NamedTuple):
     """A value is `mean + step * symbol`, and the symbol is a rounded Gaussian of scale `exp(log_scale)`."""
 
     mean: Tensor
@@ -26,7 +27,25 @@ class Prediction(NamedTuple):
     def in_steps(self, values: Tensor) -> Tensor:
         return (values - self.mean) / self.step
 
+    def likelihood(self, symbols: Tensor) -> Tensor:
+        """The mass of a unit bin around each symbol."""
+        distance, sharpness = symbols.abs(), torch.exp(-self.log_scale) / math.sqrt(2)
+        return (torch.erfc((distance - 0.5) * sharpness) - torch.erfc((distance + 0.5) * sharpness)) / 2
 
+
+class Tabulated(NamedTuple):
+    """A value is `mean + symbol`. Each channel has a distribution of its own, and a row of `counts` for it."""
+
+    mean: Tensor
+    likelihood: Callable[[Tensor], Tensor]
+    counts: Tensor
+
+    def in_steps(self, values: Tensor) -> Tensor:
+        return values - self.mean
+
+
+# Its `mean` has the shape of the part that it predicts.
+Prediction = Gaussian | Tabulated
 Part = Callable[[Latents], Tensor]
 
 
@@ -36,11 +55,8 @@ class Source(Protocol):
         ...
 
 
-def gaussian_bits(symbols: Tensor, log_scale: Tensor) -> Tensor:
-    """The cost of a unit bin around each symbol."""
-    distance, sharpness = symbols.abs(), torch.exp(-log_scale) / math.sqrt(2)
-    mass = (torch.erfc((distance - 0.5) * sharpness) - torch.erfc((distance + 0.5) * sharpness)) / 2
-    return -torch.log2(mass + SMALLEST_LIKELIHOOD)
+def _bits(symbols: Tensor, prediction: Prediction) -> Tensor:
+    return -torch.log2(prediction.likelihood(symbols) + SMALLEST_LIKELIHOOD).flatten(1).sum(1)
 
 
 class CountingSource:
@@ -56,8 +72,7 @@ class CountingSource:
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
         exact = prediction.in_steps(part(self.latents))
         rounded, noise = exact.detach().round(), torch.rand_like(exact) - 0.5
-        self.bits = self.bits + gaussian_bits(rounded, prediction.log_scale.detach()).flatten(1).sum(1)
-        self.noisy_bits = self.noisy_bits + gaussian_bits(exact + noise, prediction.log_scale).flatten(1).sum(
-            1
-        )
+        with torch.no_grad():
+            self.bits = self.bits + _bits(rounded, prediction)
+        self.noisy_bits = self.noisy_bits + _bits(exact + noise, prediction)
         return exact + torch.lerp(rounded - exact.detach(), noise, self.softness)

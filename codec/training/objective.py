@@ -26,8 +26,9 @@ class Objective(nn.Module):
         super().__init__()
         self.terms = [(term, build_distortion(term, recipe, device)) for term in recipe.distortion]
         self.steers = recipe.target_bpp is not None
-        self.register_buffer("log_lambda", _log_line(*recipe.lambdas).to(device))
-        self.register_buffer("log_bpp", _log_line(*recipe.target_bpp or (0.04, 1.0)).to(device))
+        self.register_buffer("log_lambda", _log_line(recipe.lambdas[0], recipe.lambdas[-1]).to(device))
+        usual_bpp = recipe.target_bpp or (1.0 if recipe.one_rate else 0.04, 1.0)
+        self.register_buffer("log_bpp", _log_line(*usual_bpp).to(device))
 
     def lambdas(self, quality: Tensor) -> Tensor:
         return (quality_basis(quality) * self.log_lambda).sum(-1).exp()

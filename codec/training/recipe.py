@@ -1,7 +1,7 @@
 """What a TOML recipe may say. docs/training.md explains each key."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -36,7 +36,7 @@ class Recipe(BaseModel, extra="forbid"):
     seed: int = Field(0, ge=0)
 
     distortion: list[Term] = Field(min_length=1)
-    lambdas: tuple[PositiveFloat, PositiveFloat]
+    lambdas: tuple[PositiveFloat, PositiveFloat] | tuple[PositiveFloat]
     target_bpp: tuple[PositiveFloat, PositiveFloat] | None = None
 
     crop: int = Field(128, gt=0, multiple_of=STRIDE)
@@ -44,6 +44,8 @@ class Recipe(BaseModel, extra="forbid"):
     downscale: tuple[Fraction, Fraction] = (0.5, 1.0)
     drawings: float = Field(0.0, ge=0, le=1)
 
+    optimizer: Literal["soap", "adam"] = "soap"
+    largest_gradient: PositiveFloat | None = None
     learning_rate: PositiveFloat = 1e-3
     warmup: Fraction = 0.02
     decay: Fraction = 0.7
@@ -55,7 +57,13 @@ class Recipe(BaseModel, extra="forbid"):
     def _is_consistent(self) -> Self:
         if (self.steps is None) == (self.minutes is None):
             raise ValueError("give either steps or minutes")
+        if self.one_rate and self.target_bpp:
+            raise ValueError("target_bpp needs two lambdas")
         return self
+
+    @property
+    def one_rate(self) -> bool:
+        return len(self.lambdas) == 1
 
     @property
     def two_decodings(self) -> bool:

@@ -55,7 +55,8 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         for group in self.param_groups:
-            weights = group["params"]
+            if not (weights := group["params"]):
+                continue
             means, variances, bases = (
                 [self.state[weight][key] for weight in weights] for key in ("mean", "variance", "bases")
             )

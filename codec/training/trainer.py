@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...checkpoints.errors import ClipcodecError
 from ...metric.precision import autocast, choose_dtype
 from ..model_file import load_model, trained_through
 from ..networks.checkerboard import Checkerboard
@@ -25,30 +26,39 @@ CLIP_AT, SKIP_AT = 2.0, 10.0  # times the usual gradient norm
 VALIDATION_QUALITIES = (0, 25, 50, 75, 100)
 
 
-def _optimizers(network: Network) -> tuple[Soap, torch.optim.Adam]:
+def _optimizers(network: Network, kind: str) -> list[torch.optim.Optimizer]:
     """Each group's `pace` multiplies the recipe's learning rate."""
+    if kind == "adam":
+        return [torch.optim.Adam([{"params": network.parameters(), "pace": 1}], fused=True)]
     rescalings, matrices, curves, rest = [], [], [], []
     for name, parameter in network.named_parameters():
         if name.endswith("rescale.weight"):
             rescalings.append(parameter)
         elif name.endswith("coefficients"):
             curves.append(parameter)
-        elif name.endswith("weight") and parameter.shape[1] > 1:
+        elif name.endswith("weight") and parameter.ndim > 1 and parameter.shape[1] > 1:
             matrices.append(parameter)
         else:
             rest.append(parameter)
     # The whole signal passes through the rescalings, so noise in them costs most.
-    return (
-        Soap([{"params": matrices, "pace": 1}, {"params": rescalings, "pace": 0.15}]),
-        torch.optim.Adam(
-            [{"params": rest, "pace": 1}, {"params": curves, "pace": 3}], betas=(0.9, 0.99), fused=True
-        ),
-    )
+    for_soap = [{"params": matrices, "pace": 1}, {"params": rescalings, "pace": 0.15}]
+    for_adam = [{"params": rest, "pace": 1}, {"params": curves, "pace": 3}]
+    return [Soap(for_soap), torch.optim.Adam(for_adam, betas=(0.9, 0.99), fused=True)]
+
+
+def _check_suits(recipe: Recipe, config: NetworkConfig) -> None:
+    if recipe.one_rate != config.one_rate:
+        raise ClipcodecError("lambdas holds one value for a full-size network, and two for a compact one")
+    if recipe.crop % config.multiple:
+        raise ClipcodecError(f"this network needs a crop that is a multiple of {config.multiple}")
+    if recipe.two_decodings and config.full_size:
+        raise ClipcodecError("ugicm needs two decodings, and a full-size network has one")
 
 
 def _starting_network(recipe: Recipe, start: str | Path | None) -> Network:
     network = load_model(start) if start else None
     config = recipe.network or (network.config if network else NetworkConfig())
+    _check_suits(recipe, config)
     config = replace(config, two_decodings=config.two_decodings or recipe.two_decodings)
     if network is None:
         return Network(config)
@@ -73,7 +83,7 @@ class Trainer:
             network.synthesis.compile(dynamic=False)
         self.objective = Objective(recipe, device)
         self.board = Checkerboard(recipe.crop // STRIDE, recipe.crop // STRIDE, device)
-        self.optimizers = _optimizers(network)
+        self.optimizers = _optimizers(network, recipe.optimizer)
         self._keep_rates_on_device()
         self.step, self.skipped, self.seconds, self.usual_norm = 0, 0, 0.0, 0.0
 
@@ -98,7 +108,7 @@ class Trainer:
         self._crops.copy_(batch.crops, non_blocking=True)
         self._boxes.copy_(batch.boxes, non_blocking=True)
         self._softness.fill_(self.progress < self.recipe.noise_until)
-        self._largest_norm.fill_(CLIP_AT * limit)
+        self._largest_norm.fill_(self.recipe.largest_gradient or CLIP_AT * limit)
         loss_and_norm, bpp, quality = self._find_gradients()
         loss, norm = loss_and_norm.tolist()
         self.step += 1
@@ -111,7 +121,8 @@ class Trainer:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"].fill_(group["pace"] * self.recipe.learning_rate_at(self.progress))
-        self.optimizers[0].prepare()
+            if isinstance(optimizer, Soap):
+                optimizer.prepare()
         self._update()
         if self.progress > self.recipe.warmup:
             self.objective.steer(bpp, quality)
@@ -146,7 +157,7 @@ class Trainer:
     def validate(self, crops: Tensor) -> list[dict[str, float]]:
         """Mean estimated rate and PSNR at a few qualities, with the λ in force."""
         images, rows = self._images(crops), []
-        for level in VALIDATION_QUALITIES:
+        for level in VALIDATION_QUALITIES[: 1 if self.recipe.one_rate else None]:
             quality = torch.full((len(images),), float(level), device=self.device)
             with autocast(self.device, self.dtype):
                 estimate = self.network(images, quality, self.board)

@@ -32,7 +32,10 @@ def all_distortions(learned: Sequence[LearnedCodec]) -> dict[str, Distortion]:
         "contrast": (_contrast, (0.7, 0.85, 1.15, 1.25)),
     }
     for codec in learned:
-        families[codec.name] = partial(_coded, codec), LEARNED_QUALITIES
+        families[codec.name] = (
+            partial(_coded, codec),
+            codec.qualities if codec.one_rate else LEARNED_QUALITIES,
+        )
     return {
         f"{name}_{level}": partial(apply, level)
         for name, (apply, levels) in families.items()

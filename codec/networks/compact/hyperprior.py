@@ -6,10 +6,9 @@ holds on large images.
 
 from torch import Tensor, nn
 
-from .config import NetworkConfig
-from .layers import MapConv, QualityCurve, chain, fold, pad_to_multiple, unfold, with_magnitudes
-
-HYPER_STRIDE = 4
+from ..config import HYPER_STRIDE, NetworkConfig
+from ..convolution import MapConv
+from ..layers import QualityCurve, chain, fold, pad_to_multiple, unfold, with_magnitudes
 
 
 class HyperAnalysis(nn.Module):

@@ -3,19 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from .checkerboard import NEAREST, WINDOW, Checkerboard, take
-from .layers import MapConv
-
-HEADS = 2
-
-
-def linear_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Attention over every position, in time linear in their number."""
-    queries, keys, values = (
-        x.unflatten(-1, (HEADS, -1)).permute(0, 2, 3, 1) for x in (queries, keys, values)
-    )
-    summary = values @ keys.softmax(-1).mT
-    return (summary @ queries.softmax(-2)).flatten(1, 2).mT
+from ..checkerboard import NEAREST, WINDOW, Checkerboard, take
+from ..convolution import MapConv
+from ..layers import linear_attention
 
 
 class ChannelContext(nn.Sequential):

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .config import STRIDE, NetworkConfig
+from ..config import STRIDE, NetworkConfig
+from ..convolution import MapConv
+from ..layers import QualityCurve, fold, unfold
 from .cosine import cosine_basis
-from .layers import MapConv, QualityCurve, fold, unfold
 
 
 class Depthwise(MapConv):

@@ -1,0 +1,160 @@
+"""Reading MLIC++'s published checkpoints. Their names for things appear here alone."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..checkpoints.errors import ClipcodecError
+from .model_file import save_model
+from .networks.config import NetworkConfig
+from .networks.full_size.contexts import CONTEXT, HIDDEN, WINDOW
+from .networks.full_size.layers import LATENT, SLICE, WIDTH, Doubling
+from .networks.network import Network
+
+WRAPPERS = ("state_dict", "lic_state")
+IGNORED = re.compile(
+    r"(.*\.)?(_quantized_cdf|_offset|_cdf_length|target|scale_table|scale_bound|bound|pedestal"
+    r"|relative_position_index)"
+)
+FIRST_SYNTHESIS = "g_s.synthesis_transform.0.conv1.weight"
+
+# Applied in order, from our names to theirs.
+_RENAMINGS = (
+    (r"^(synthesis.blocks.[135]).branch.0", r"\1.subpel_conv.0"),
+    (r"^(synthesis.blocks.[135]).branch.2", r"\1.conv"),
+    (r"^(synthesis.blocks.[135]).skip", r"\1.upsample.0"),
+    (r"^(synthesis.blocks.[135]).energy", r"\1.igdn"),
+    ("branch.0", "conv1"),
+    ("branch.2", "conv2"),
+    ("energy", "gdn"),
+    ("^analysis.blocks", "g_a.analysis_transform"),
+    ("^synthesis.blocks", "g_s.synthesis_transform"),
+    ("^synthesis.to_pixels", "g_s.synthesis_transform.7.0"),
+    ("^hyper_analysis.layers", "h_a.reduction"),
+    ("^schedule.hyper_synthesis.layers", "h_s.increase"),
+    (r"(increase.[26])", r"\1.0"),
+    ("^schedule.prior", "entropy_bottleneck"),
+    ("median", "quantiles"),
+    (r"^schedule.slices.(\d).(\w+)", r"\2.\1"),
+    ("^anchors", "anchor"),
+    ("^others", "nonanchor"),
+    (r"(.*).scale_and_mean", r"entropy_parameters_\1.fusion"),
+    (r"(.*).residual", r"lrp_\1.lrp_transform"),
+    (r"^channel.(\d)", r"channel_context.\1.fushion"),
+    (r"^(inter|intra)", r"global_\1_context"),
+    ("spread", "reprojection"),
+    (r"^local(.\d).refine.0", r"local\1.mlp.fc1"),
+    (r"^local(.\d).refine.2", r"local\1.mlp.fc2"),
+    ("refine", "mlp"),
+    ("^local", "local_context"),
+    ("first_norm", "norm1"),
+    ("last_norm", "norm2"),
+    (r"\.project\.", ".qkv_proj."),
+    ("position_bias", "relative_position_table"),
+    (r"\.fuse\.", ".fusion."),
+    (r"\.mix\.", ".proj."),
+)
+_OLD_PRIOR_NAMES = {"_matrix": "matrices.", "_bias": "biases.", "_factor": "factors."}
+
+
+def import_checkpoint(checkpoint: Path, output: Path, trained_through: Sequence[str] | None = None) -> int:
+    """Writes a model file, and returns its variant.
+
+    A checkpoint does not say what it was trained through. By default a 2023 one is taken to have seen CLIP.
+    """
+    network = published_network(read_tensors(checkpoint), str(checkpoint))
+    variant = network.config.full_size or 0
+    save_model(network, output, ["clip"] * (variant == 2023) if trained_through is None else trained_through)
+    return variant
+
+
+class _Inert:
+    """Stands in for whatever class or function a pickle names."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, _: object) -> None: ...
+
+
+def read_tensors(checkpoint: Path) -> dict[str, Tensor]:
+    checkpoint.stat()
+    try:
+        named = torch.serialization.get_unsafe_globals_in_checkpoint(checkpoint)
+        with torch.serialization.safe_globals([(_Inert, name) for name in named]):
+            stored: Any = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    except (UnpicklingError, RuntimeError, ValueError, EOFError, OSError) as error:
+        raise ClipcodecError(
+            f"{checkpoint} is cut short, is no PyTorch checkpoint, or cannot be read without running its code"
+        ) from error
+    if isinstance(stored, Mapping):
+        stored = next((stored[key] for key in WRAPPERS if key in stored), stored)
+    entries = stored.items() if isinstance(stored, Mapping) else ()
+    return {_newest_spelling(str(name)): tensor for name, tensor in entries if isinstance(tensor, Tensor)}
+
+
+def _newest_spelling(name: str) -> str:
+    old = rf"(?<=\.)({'|'.join(_OLD_PRIOR_NAMES)})(?=\d$)"
+    return re.sub(old, lambda match: _OLD_PRIOR_NAMES[match[0]], name.removeprefix("module."))
+
+
+def published_network(tensors: Mapping[str, Tensor], origin: str) -> Network:
+    """`origin` names the tensors' file in errors."""
+    if FIRST_SYNTHESIS not in tensors:
+        raise ClipcodecError(f"{origin} is not a whole MLIC++ checkpoint: it lacks {FIRST_SYNTHESIS}")
+    network = Network(
+        NetworkConfig(full_size=2023 if tensors[FIRST_SYNTHESIS].shape[:1] == (WIDTH,) else 2024)
+    )
+    targets = {
+        _their_name(name): (network.get_submodule(name.rpartition(".")[0]), target)
+        for name, target in network.state_dict().items()
+        if not name.endswith("counts")
+    }
+    if missing := [name for name in targets if name not in tensors]:
+        more = f" and {len(missing) - 3} more" * (len(missing) > 3)
+        raise ClipcodecError(
+            f"{origin} is not a whole MLIC++ checkpoint: it lacks {', '.join(missing[:3])}{more}"
+        )
+    if unknown := [name for name in tensors if name not in targets and not IGNORED.fullmatch(name)]:
+        raise ClipcodecError(f"{origin} holds {unknown[0]}, which is no part of MLIC++")
+    for name, (layer, target) in targets.items():
+        if (shape := tuple(tensors[name].shape)) != (wanted := _their_shape(name, tuple(target.shape))):
+            raise ClipcodecError(f"{origin}: {name} has the shape {shape}, not {wanted}")
+        if not tensors[name].isfinite().all():
+            raise ClipcodecError(f"{origin}: {name} holds values that are not numbers")
+        target.copy_(_rearranged(name, tensors[name].detach(), layer).reshape(target.shape))
+    return network
+
+
+def _their_name(name: str) -> str:
+    for ours, theirs in _RENAMINGS:
+        name = re.sub(ours, theirs, name)
+    return name
+
+
+def _their_shape(name: str, ours: tuple[int, ...]) -> tuple[int, ...]:
+    if name.endswith("quantiles"):
+        return WIDTH, 1, 3
+    if name.endswith("fusion.weight"):
+        return CONTEXT, SLICE, WINDOW, WINDOW
+    is_convolution = len(ours) == 2 and name.startswith(("global", "entropy_parameters"))
+    return (*ours, 1, 1) if is_convolution else ours
+
+
+def _rearranged(name: str, tensor: Tensor, layer: nn.Module) -> Tensor:
+    """Our maps keep channels last, and our schedule lists the contexts in its own order."""
+    if name.endswith("quantiles"):
+        return tensor[:, 0, 1]
+    if name.endswith("fusion.weight"):
+        return tensor.movedim(1, -1)
+    if isinstance(layer, Doubling):
+        return tensor.unflatten(0, (-1, 4)).transpose(0, 1)
+    if name.endswith("fusion.0.weight"):
+        of_earlier = 0 if ".0.fusion" in name else CONTEXT + HIDDEN
+        sizes = [tensor.shape[1] - of_earlier - 2 * LATENT, of_earlier, 2 * LATENT]
+        return torch.cat(tensor.split(sizes, dim=1)[::-1], dim=1)
+    return tensor
