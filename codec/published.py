@@ -7,13 +7,13 @@ from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..checkpoints.errors import ClipcodecError
 from .model_file import save_model
 from .networks.config import NetworkConfig
 from .networks.full_size.contexts import CONTEXT, HIDDEN, WINDOW
-from .networks.full_size.layers import LATENT, SLICE, WIDTH, Doubling
+from .networks.full_size.layers import LATENT, SLICE, WIDTH
 from .networks.network import Network
 
 WRAPPERS = ("state_dict", "lic_state")
@@ -25,19 +25,19 @@ FIRST_SYNTHESIS = "g_s.synthesis_transform.0.conv1.weight"
 
 # Applied in order, from our names to theirs.
 _RENAMINGS = (
-    (r"^(synthesis.blocks.[135]).branch.0", r"\1.subpel_conv.0"),
+    (r"^(synthesis.blocks.[135]).branch.0", r"\1.subpel_conv"),
     (r"^(synthesis.blocks.[135]).branch.2", r"\1.conv"),
-    (r"^(synthesis.blocks.[135]).skip", r"\1.upsample.0"),
+    (r"^(synthesis.blocks.[135]).skip", r"\1.upsample"),
     (r"^(synthesis.blocks.[135]).energy", r"\1.igdn"),
     ("branch.0", "conv1"),
     ("branch.2", "conv2"),
     ("energy", "gdn"),
     ("^analysis.blocks", "g_a.analysis_transform"),
     ("^synthesis.blocks", "g_s.synthesis_transform"),
-    ("^synthesis.to_pixels", "g_s.synthesis_transform.7.0"),
+    ("^synthesis.to_pixels", "g_s.synthesis_transform.7"),
     ("^hyper_analysis.layers", "h_a.reduction"),
     ("^schedule.hyper_synthesis.layers", "h_s.increase"),
-    (r"(increase.[26])", r"\1.0"),
+    ("fourfold", "0"),
     ("^schedule.prior", "entropy_bottleneck"),
     ("median", "quantiles"),
     (r"^schedule.slices.(\d).(\w+)", r"\2.\1"),
@@ -109,24 +109,22 @@ def published_network(tensors: Mapping[str, Tensor], origin: str) -> Network:
     network = Network(
         NetworkConfig(full_size=2023 if tensors[FIRST_SYNTHESIS].shape[:1] == (WIDTH,) else 2024)
     )
-    targets = {
-        _their_name(name): (network.get_submodule(name.rpartition(".")[0]), target)
-        for name, target in network.state_dict().items()
-        if not name.endswith("counts")
-    }
-    if missing := [name for name in targets if name not in tensors]:
+    targets = network.state_dict()
+    ours = {_their_name(name): name for name in targets if not name.endswith("counts")}
+    if missing := [name for name in ours if name not in tensors]:
         more = f" and {len(missing) - 3} more" * (len(missing) > 3)
         raise ClipcodecError(
             f"{origin} is not a whole MLIC++ checkpoint: it lacks {', '.join(missing[:3])}{more}"
         )
-    if unknown := [name for name in tensors if name not in targets and not IGNORED.fullmatch(name)]:
+    if unknown := [name for name in tensors if name not in ours and not IGNORED.fullmatch(name)]:
         raise ClipcodecError(f"{origin} holds {unknown[0]}, which is no part of MLIC++")
-    for name, (layer, target) in targets.items():
+    for name, our_name in ours.items():
+        target = targets[our_name]
         if (shape := tuple(tensors[name].shape)) != (wanted := _their_shape(name, tuple(target.shape))):
             raise ClipcodecError(f"{origin}: {name} has the shape {shape}, not {wanted}")
         if not tensors[name].isfinite().all():
             raise ClipcodecError(f"{origin}: {name} holds values that are not numbers")
-        target.copy_(_rearranged(name, tensors[name].detach(), layer).reshape(target.shape))
+        target.copy_(_rearranged(our_name, tensors[name].detach()).reshape(target.shape))
     return network
 
 
@@ -145,16 +143,16 @@ def _their_shape(name: str, ours: tuple[int, ...]) -> tuple[int, ...]:
     return (*ours, 1, 1) if is_convolution else ours
 
 
-def _rearranged(name: str, tensor: Tensor, layer: nn.Module) -> Tensor:
+def _rearranged(our_name: str, tensor: Tensor) -> Tensor:
     """Our maps keep channels last, and our schedule lists the contexts in its own order."""
-    if name.endswith("quantiles"):
+    if our_name.endswith("median"):
         return tensor[:, 0, 1]
-    if name.endswith("fusion.weight"):
+    if our_name.endswith("fuse.weight"):
         return tensor.movedim(1, -1)
-    if isinstance(layer, Doubling):
+    if "fourfold" in our_name:
         return tensor.unflatten(0, (-1, 4)).transpose(0, 1)
-    if name.endswith("fusion.0.weight"):
-        of_earlier = 0 if ".0.fusion" in name else CONTEXT + HIDDEN
+    if our_name.endswith("scale_and_mean.0.weight"):
+        of_earlier = 0 if "slices.0" in our_name else CONTEXT + HIDDEN
         sizes = [tensor.shape[1] - of_earlier - 2 * LATENT, of_earlier, 2 * LATENT]
         return torch.cat(tensor.split(sizes, dim=1)[::-1], dim=1)
     return tensor

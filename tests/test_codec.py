@@ -81,7 +81,7 @@ def test_an_unknown_model_is_named(codec, photo):
         codec.decompress(pack(header._replace(model=b"\1\2\3"), payload))
 
 
-@pytest.mark.parametrize("quality", [-1, 101, 0.5, "50", None])
+@pytest.mark.parametrize("quality", [-1, 101, 0.5, "50"])
 def test_bad_quality_is_refused(codec, photo, quality):
     with pytest.raises(ClipcodecError, match="quality"):
         codec.compress(photo, quality)

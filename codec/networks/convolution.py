@@ -11,7 +11,7 @@ from torch.nn import functional as F
 # Winograd's method interpolates at these points and at infinity. Of the usual sets, it loses least precision.
 POINTS = (0, 1, -1, 0.5, -2)
 TILE = len(POINTS) + 1
-TILES_AT_ONCE = 384
+TILES_AT_ONCE = 192
 NARROWEST_FOR_WINOGRAD = 96
 
 
@@ -74,19 +74,27 @@ def _winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     side, reach = TILE - kernel + 1, kernel // 2
     count, rows, columns, _ = x.shape
     down, across = -(-rows // side), -(-columns // side)
-    filters = (for_filters @ weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)).view(-1, outputs, inputs)
-    result = x.new_empty(count, down, side, across, side, outputs)
-    # A band at a time, so that its tiles stay in the cache.
-    band = max(1, TILES_AT_ONCE // across)
-    for image, first in product(range(count), range(0, down, band)):
-        target = result[image, first : first + band]
-        top, bottom = first * side - reach, (first + len(target)) * side + reach
+    taps = weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)
+    # A band at a time keeps its tiles in the cache, and lets every band use the same memory.
+    band = min(down, max(1, TILES_AT_ONCE // across))
+    tiles, spectra = x.new_empty(2, TILE**2, band * across, inputs)
+    products, blocks = (x.new_empty(size**2, band * across, outputs) for size in (TILE, side))
+    # With one band, each filter is needed once, so it is made just before.
+    once = count == 1 and band == down
+    filters = x.new_empty(TILE, outputs * inputs) if once else for_filters @ taps
+    result = x.new_empty(count, -(-down // band), band, side, across, side, outputs)
+    for image, index in product(*map(range, result.shape[:2])):
+        top, bottom = index * band * side - reach, (index + 1) * band * side + reach
         margins = 0, 0, reach, across * side - columns + reach, max(0, -top), max(0, bottom - rows)
-        tiles = F.pad(x[image, max(0, top) : bottom], margins).unfold(0, TILE, side).unfold(1, TILE, side)
-        spectra = (for_tiles @ tiles.permute(3, 4, 0, 1, 2).reshape(TILE**2, -1)).view(TILE**2, -1, inputs)
-        products = x.new_empty(TILE**2, spectra.shape[1], outputs)
-        for spectrum, filter, into in zip(spectra, filters, products, strict=True):
-            torch.mm(spectrum, filter.T, out=into)
-        blocks = (back @ products.flatten(1)).view(side, side, -1, across, outputs)
-        torch.add(blocks.permute(2, 0, 3, 1, 4), bias, out=target)
-    return result.flatten(3, 4).flatten(1, 2)[:, :rows, :columns]
+        squares = F.pad(x[image, max(0, top) : bottom], margins).unfold(0, TILE, side).unfold(1, TILE, side)
+        tiles.view(TILE, TILE, band, across, inputs).copy_(squares.permute(3, 4, 0, 1, 2))
+        torch.mm(for_tiles, tiles.flatten(1), out=spectra.flatten(1))
+        for some in map(slice, range(0, TILE**2, TILE), range(TILE, TILE**2 + 1, TILE)):
+            made = torch.mm(for_filters[some], taps, out=filters) if once else filters[some]
+            for spectrum, filter, into in zip(spectra[some], made, products[some], strict=True):
+                torch.mm(spectrum, filter.view(outputs, inputs).T, out=into)
+        torch.mm(back, products.flatten(1), out=blocks.flatten(1))
+        torch.add(
+            blocks.view(side, side, band, across, -1).permute(2, 0, 3, 1, 4), bias, out=result[image, index]
+        )
+    return result.view(count, -1, across * side, outputs)[:, :rows, :columns]

@@ -34,7 +34,7 @@ class Gaussian(NamedTuple):
 
 
 class Tabulated(NamedTuple):
-    """A value is `mean + symbol`. Each channel has a distribution of its own, and a row of `counts` for it."""
+    """A value is `mean + symbol`. Each channel has its own distribution, and a row of `counts` for it."""
 
     mean: Tensor
     likelihood: Callable[[Tensor], Tensor]

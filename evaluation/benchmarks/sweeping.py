@@ -44,7 +44,7 @@ def benchmark_sweep(dataset: Dataset, device: str | None, precision: Precision) 
     lines = [f"{name:<13}{time:7.1f} s{plain / time:7.1f}×" for name, time in times.items()]
     return "\n".join(
         [
-            f"{len(dataset.samples)} images through {', '.join(CODECS)}, judged by {' and '.join(CLASSIFIERS)}",
+            f"{len(dataset.samples)} images; {', '.join(CODECS)}; judged by {' and '.join(CLASSIFIERS)}",
             *lines,
         ]
     )

@@ -29,21 +29,28 @@ def at_least(x: Tensor, bound: float) -> Tensor:
     return _AtLeast.apply(x, bound)  # pyright: ignore[reportReturnType]
 
 
+class Gelu(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        # Fresh memory for a large map costs more than the arithmetic does.
+        return F.gelu(x) if torch.is_grad_enabled() else torch.ops.aten.gelu_(x)
+
+
 class Chain(nn.Sequential):
     """Layers with GELU between them."""
 
     def __init__(self, *layers: nn.Module) -> None:
-        super().__init__(*[part for layer in layers for part in (nn.GELU(), layer)][1:])
+        super().__init__(*[part for layer in layers for part in (Gelu(), layer)][1:])
 
 
-class Doubling(MapConv):
+class Doubling(nn.Module):
     """A convolution to twice the scale."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, 4 * outputs, 3)
+        super().__init__()
+        self.fourfold = MapConv(inputs, 4 * outputs, 3)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return unfold(super().forward(input), 2)
+    def forward(self, x: Tensor) -> Tensor:
+        return unfold(self.fourfold(x), 2)
 
 
 class Energy(nn.Module):

@@ -5,13 +5,13 @@ from torch import Tensor, nn
 
 from ..config import NetworkConfig
 from ..convolution import MapConv
-from .layers import LATENT, WIDTH, Chain, Doubling, Energy
+from .layers import LATENT, WIDTH, Chain, Doubling, Energy, Gelu
 
 
 class Plain(nn.Module):
     def __init__(self, inputs: int = WIDTH, outputs: int = WIDTH) -> None:
         super().__init__()
-        self.branch = Chain(MapConv(inputs, outputs, 3), MapConv(outputs, outputs, 3)).append(nn.GELU())
+        self.branch = Chain(MapConv(inputs, outputs, 3), MapConv(outputs, outputs, 3)).append(Gelu())
         self.skip = nn.Identity() if inputs == outputs else MapConv(inputs, outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
