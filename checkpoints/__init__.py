@@ -7,6 +7,7 @@ from .errors import ClipcodecError
 
 FOLDER = Path(__file__).parent
 DEFAULT_MODEL = "clipsim"
+HUB = "hf:"
 
 
 def shipped_models() -> dict[str, str]:
@@ -19,7 +20,24 @@ def shipped_name(identity: bytes) -> str | None:
 
 
 def find_model(name_or_path: str | Path) -> Path:
+    """A shipped model's name, a file, or `hf:OWNER/REPOSITORY[/FILE]` on Hugging Face."""
+    if str(name_or_path).startswith(HUB):
+        return _download(str(name_or_path))
     return _find("model", name_or_path, {name: FOLDER / f"{name}.safetensors" for name in shipped_models()})
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    parts = name.removeprefix(HUB).split("/", 2)
+    repository, file = "/".join(parts[:2]), parts[2] if parts[2:] else "model.safetensors"
+    try:
+        return Path(hf_hub_download(repository, file))
+    except (OSError, ValueError) as error:
+        raise ClipcodecError(
+            f"cannot download {name} ({str(error).splitlines()[0]}): "
+            f"fetch {file} from {repository} another way, and give its path in place of this name"
+        ) from error
 
 
 def find_recipe(name_or_path: str | Path) -> Path:

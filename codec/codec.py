@@ -1,40 +1,41 @@
 """The codec that users call."""
 
+import math
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from ..checkpoints import DEFAULT_MODEL, find_model, shipped_name
 from ..checkpoints.errors import ClipcodecError
-from ..metric.precision import Precision, autocast, choose_device, choose_dtype
-from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Header, check_size, pack, unpack
-from .bitstream.sources import ReadingSource, WritingSource
-from .images import as_shown
+from ..metric.precision import Precision, choose_device, choose_dtype
+from .arrays import AnyImage, Picture, as_picture
+from .bitstream.alpha import read_alpha
+from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Contents, pack, unpack
+from .coder import Coder
 from .model_file import load_model, model_digest
-from .networks.checkerboard import Checkerboard
-from .networks.config import STRIDE
-from .networks.layers import pad_to_multiple
 from .networks.network import Network
-from .networks.sources import Latents, Source
+from .rate_control import CLOSE_ENOUGH, largest_within
 
 DEFAULT_QUALITY = 50
-ONE_RATE = "this model has one rate, so it takes no quality: choose another model for another rate"
+ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
+PIXELS_AT_ONCE = {"cpu": 420_000, "cuda": 16_000_000}
+# One analysis serves qualities this near to its own as well as theirs would.
+NEARBY_QUALITIES = 10
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
 class Codec:
+    """Several threads may share one."""
+
     def __init__(self, network: Network, digest: bytes, device: torch.device, dtype: torch.dtype) -> None:
         self.digest, self.device, self.dtype = digest, device, dtype
         self.identity, self.config = digest[:IDENTITY_BYTES], network.config
-        self._network = network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-        # No TF32, autocast or matmul setting reaches float64, so the scales come out alike everywhere.
-        # Apple's GPUs have no float64.
-        self._exact_device = torch.device("cpu") if device.type == "mps" else device
-        network.schedule.to(self._exact_device).double()
-        self._shipped: dict[str, Codec] = {}
+        self._coders = {self.identity: Coder(network, device, dtype)}
 
     @classmethod
     def load(
@@ -44,79 +45,135 @@ class Codec:
         precision: Precision = "auto",
     ) -> Self:
         """`precision` is that of the transforms. Files written in one decode in any other."""
-        device = choose_device(device)
-        return cls(
-            load_model(name_or_path), model_digest(name_or_path), device, choose_dtype(precision, device)
-        )
+        device, path = choose_device(device), find_model(name_or_path)
+        return cls(load_model(path), model_digest(path), device, choose_dtype(precision, device))
 
-    @torch.inference_mode()
-    def compress(self, image: Image.Image, quality: int | None = None) -> bytes:
+    def compress(
+        self,
+        image: AnyImage,
+        quality: int | None = None,
+        *,
+        bpp: float | None = None,
+        max_bytes: int | None = None,
+    ) -> bytes:
         """A whole `.clc` file. Quality 0 gives about 0.05 bits a pixel on photos, and 100 about 1.
 
-        The default is 50. A model that has one rate takes no quality.
+        The default is 50. In its place, `bpp` is a rate to come near, and `max_bytes` a size never to exceed.
         """
-        quality = self._checked(quality)
-        check_size(*image.size)
-        image = as_shown(image)
-        pixels = pad_to_multiple(
-            torch.from_numpy(np.array(image))[None].to(self.device), self.config.multiple
-        )
-        with autocast(self.device, self.dtype):
-            latents = self._network.analyse(pixels.float().div_(255), self._quality(quality))
-        source = WritingSource(Latents(*(latent.to(self._exact_device) for latent in latents)))
-        self._run_schedule(source, quality, *image.size)
-        payload, shift, checksum = source.finish()
-        return pack(Header(self.identity, *image.size, quality, shift, checksum), payload)
+        self.check_rate(quality, bpp, max_bytes)
+        if not (bpp or max_bytes):
+            return self.compress_batch([image], quality)[0]
+        picture = as_picture(image)
+        area = picture.pixels[..., 0].numel()
+        budget = max_bytes or (bpp or 0) * area / 4 / (1 + CLOSE_ENOUGH)
+        data = largest_within(budget, area, self._at_any_quality(picture))
+        if max_bytes and len(data) > max_bytes:
+            raise ClipcodecError(f"{max_bytes} bytes is too few: the smallest file has {len(data)}")
+        return data
 
-    @torch.inference_mode()
+    def compress_batch(self, images: Iterable[AnyImage], quality: int | None = None) -> list[bytes]:
+        """Small images of one size are coded together, which is quicker."""
+        self.check_rate(quality)
+        level = NO_QUALITY if self.config.one_rate else DEFAULT_QUALITY if quality is None else int(quality)
+
+        def together(pictures: list[Picture]) -> list[bytes]:
+            pixels = torch.stack([picture.pixels for picture in pictures])
+            return self._files(
+                pictures, self._coders[self.identity].analyse(pixels, [level] * len(pixels)), level
+            )
+
+        return self._in_batches(map(as_picture, images), lambda picture: picture.pixels.shape[:2], together)
+
     def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
-        """The RGB picture in a file that this model, or any shipped one, wrote.
+        """The picture in a file that this model, or any shipped one, wrote: RGB, or RGBA if it has transparency.
 
         A model with two decodings gives the one for machines, unless `for_people`.
         """
-        header, payload = unpack(bytes(data))
-        if header.model != self.identity:
-            return self._codec_for(header.model).decompress(data, for_people)
-        source = ReadingSource(payload, header.table_shift)
-        latent = self._run_schedule(source, header.quality, header.width, header.height)
-        source.verify(header.symbol_checksum)
-        with autocast(self.device, self.dtype):
-            quality = self._quality(header.quality)
-            for_machines = torch.full_like(quality, not for_people)
-            pixels = self._network.synthesis(latent.float().to(self.device), quality, for_machines)
-        pixels = pixels[0, : header.height, : header.width].mul_(255).round_().clamp_(0, 255)
-        return Image.fromarray(pixels.byte().cpu().numpy())
+        return self.decompress_batch([data], for_people)[0]
 
-    def _checked(self, quality: int | None) -> int:
-        if quality is None:
-            return NO_QUALITY if self.config.one_rate else DEFAULT_QUALITY
-        if self.config.one_rate:
+    def decompress_batch(self, files: Iterable[bytes], for_people: bool = False) -> list[Image.Image]:
+        tensors = self.decompress_to_tensors(files, for_people)
+        return [Image.fromarray(pixels.movedim(0, -1).cpu().numpy()) for pixels in tensors]
+
+    def decompress_to_tensors(self, files: Iterable[bytes], for_people: bool = False) -> list[Tensor]:
+        """uint8, shaped (channels, height, width), on the codec's device."""
+
+        def together(some: list[Contents]) -> list[Tensor]:
+            coder, qualities = self._coder_for(some[0].model), [one.quality for one in some]
+            height, width = some[0].height, some[0].width
+            latent = coder.read([one.streams for one in some], qualities, height, width)
+            images = list(coder.synthesise(latent, qualities, for_people)[:, :height, :width].movedim(-1, 1))
+            for index, one in enumerate(some):
+                if one.alpha:
+                    alpha = torch.from_numpy(read_alpha(one.alpha, width, height)).to(self.device)
+                    images[index] = torch.cat([images[index], alpha[None]])
+            return images
+
+        contents = (unpack(bytes(data)) for data in files)
+        return self._in_batches(
+            contents, lambda one: (one.height, one.width, one.model, len(one.streams)), together
+        )
+
+    def check_rate(self, quality: int | None, bpp: float | None = None, max_bytes: int | None = None) -> None:
+        """Raises the error that `compress` would, for these arguments."""
+        given = [value for value in (quality, bpp, max_bytes) if value is not None]
+        if given and self.config.one_rate:
             raise ClipcodecError(ONE_RATE)
-        if quality not in range(101):
+        if len(given) > 1:
+            raise ClipcodecError("give only one of quality, bpp and max_bytes")
+        if quality is not None and quality not in range(101):
             raise ClipcodecError(f"quality is a whole number from 0 to 100, not {quality!r}")
-        return int(quality)
+        if given and quality is None and not 0 < given[0] < math.inf:
+            raise ClipcodecError(f"bpp and max_bytes are above 0, not {given[0]!r}")
 
-    def _quality(self, quality: int) -> Tensor:
-        return torch.tensor([quality], dtype=torch.float32, device=self.device)
+    def _files(self, pictures: Sequence[Picture], latent: Tensor, quality: int) -> list[bytes]:
+        height, width, _ = pictures[0].pixels.shape
+        written = self._coders[self.identity].write(latent, [quality] * len(pictures))
+        return [
+            pack(Contents(self.identity, width, height, quality, streams, picture.alpha))
+            for picture, streams in zip(pictures, written, strict=True)
+        ]
 
-    def _run_schedule(self, source: Source, quality: int, width: int, height: int) -> Tensor:
-        rows, columns = ((side + -side % self.config.multiple) // STRIDE for side in (height, width))
-        board = Checkerboard(rows, columns, self._exact_device)
-        with autocast(self._exact_device, torch.float64):
-            return self._network.schedule(
-                source, self._quality(quality).to(self._exact_device).double(), board
-            )
+    def _at_any_quality(self, picture: Picture) -> Callable[[int], bytes]:
+        latents: dict[int, Tensor] = {}
 
-    def _codec_for(self, identity: bytes) -> "Codec":
-        name = shipped_name(identity)
-        if name is None:
-            raise ClipcodecError(
-                f"written by the model {identity.hex()}, which is not at hand: "
-                "give that model's file with --model, or upgrade clipcodec"
-            )
-        if name not in self._shipped:
-            codec = Codec(load_model(name), model_digest(name), self.device, self.dtype)
-            if codec.identity != identity:
+        def encode(quality: int) -> bytes:
+            # The smallest file is the same however the search came to it.
+            near = (level for level in latents if quality and abs(level - quality) <= NEARBY_QUALITIES)
+            if (level := next(near, quality)) not in latents:
+                latents[level] = self._coders[self.identity].analyse(picture.pixels[None], [level])
+            return self._files([picture], latents[level], quality)[0]
+
+        return encode
+
+    def _in_batches(
+        self, items: Iterable[Item], kind: Callable[[Item], tuple], work: Callable[[list[Item]], list[Result]]
+    ) -> list[Result]:
+        """Works on items of one `kind` together, and keeps their order. A kind starts with height and width."""
+        groups: dict[tuple, dict[int, Item]] = {}
+        results: dict[int, Result] = {}
+
+        def finish(key: tuple) -> None:
+            group = groups.pop(key)
+            results.update(zip(group, work(list(group.values())), strict=True))
+
+        most = PIXELS_AT_ONCE.get(self.device.type, 0)
+        for index, item in enumerate(items):
+            groups.setdefault(key := kind(item), {})[index] = item
+            if (len(groups[key]) + 1) * key[0] * key[1] > most:
+                finish(key)
+        for key in list(groups):
+            finish(key)
+        return [results[index] for index in range(len(results))]
+
+    def _coder_for(self, identity: bytes) -> Coder:
+        if identity not in self._coders:
+            if (name := shipped_name(identity)) is None:
+                raise ClipcodecError(
+                    f"written by the model {identity.hex()}, which is not at hand: "
+                    "give that model's file with --model, or upgrade clipcodec"
+                )
+            if not model_digest(name).startswith(identity):
                 raise ClipcodecError(f"{find_model(name)} has been altered: install clipcodec again")
-            self._shipped[name] = codec
-        return self._shipped[name]
+            self._coders[identity] = Coder(load_model(name), self.device, self.dtype)
+        return self._coders[identity]

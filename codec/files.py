@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import hashlib
 import io
 import math
 import os
@@ -26,7 +27,7 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}.partial")
+    partial = path.with_name(f".{_mark(path)}.{uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             file.write(data)
@@ -35,6 +36,19 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(paths: Collection[Path]) -> None:
+    """Those that a killed process left while it wrote any of `paths`."""
+    marks = {(path.parent, _mark(path)) for path in paths}
+    for folder in {path.parent for path in paths}:
+        for partial in folder.glob(".*.*.partial"):
+            if (folder, partial.name.split(".")[1]) in marks:
+                partial.unlink(missing_ok=True)
+
+
+def _mark(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
 
 
 def read_text(path: Path) -> str:

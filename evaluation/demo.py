@@ -8,8 +8,8 @@ from torchvision.transforms import FiveCrop, Resize
 
 from ..checkpoints import DEFAULT_MODEL
 from ..codec import Codec
-from ..codec.batch import image_file
 from ..codec.files import write_atomically
+from ..codec.images import image_file
 from .plan import CodecPlan, SetPlan, evaluate
 from .report.writing import write_report
 

@@ -80,7 +80,11 @@ class Plan(BaseModel, extra="forbid"):
 
 
 def default_workers(runtime: Runtime) -> int:
-    return 0 if runtime.device.type == "cpu" else (os.cpu_count() or 1) - 1
+    return (
+        0
+        if runtime.device.type == "cpu"
+        else (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
+    )
 
 
 def evaluate(

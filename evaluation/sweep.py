@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from ..checkpoints.errors import ClipcodecError
+from ..codec import processes
 from .cache import Cache, content_key, file_digest
 from .codecs import ImageCodec, Uncompressed
 from .coding import Decoded, Variant, round_trips
@@ -59,7 +60,8 @@ def sweep(
     with closing(Cache(folder)) as cache:
         run = _Run(dataset, {one.name: one.codec for one in contenders}, tasks, cache)
         run.fill([Variant(one.name, quality) for one in contenders for quality in one.qualities], workers)
-        for contender in contenders:
+        processes.gathered(None)
+        for contender in contenders * (processes.rank() == 0):
             curve, path = run.curve(contender, setting), curve_path(folder, contender.name)
             earlier = read_curve(path) if path.exists() else None
             if earlier:
@@ -97,7 +99,7 @@ class _Run:
 
     def fill(self, variants: Sequence[Variant], workers: int) -> None:
         work = {}
-        for sample in range(len(self._images)):
+        for sample in processes.own_share(range(len(self._images))):
             if missing := [
                 variant
                 for variant in variants
@@ -110,7 +112,7 @@ class _Run:
             total=total,
             unit="image",
             smoothing=0.05,
-            disable=None if total else True,
+            disable=None if total and not processes.rank() else True,
         ) as bar:
             for decoded in round_trips(self._dataset, self._codecs, work, workers):
                 self._cache.store(self._judged(decoded))

@@ -24,5 +24,6 @@ def loading(name: str) -> Iterator[None]:
         SafetensorError,
     ) as error:
         raise ClipcodecError(
-            f"cannot load the model '{name}': {(str(error) or repr(error)).splitlines()[0]}"
+            f"cannot load the model '{name}': {(str(error) or repr(error)).splitlines()[0]} "
+            "(without a connection, copy it into the Hugging Face cache that HF_HOME names)"
         ) from error

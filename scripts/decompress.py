@@ -25,13 +25,17 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
-    from ..codec.batch import Job, convert_all, image_file, plan
     from ..codec.bitstream.container import SUFFIX
-
-    jobs = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
-    codec = Codec.load(arguments.model, arguments.device)
+    from ..codec.folders import Job, convert_all, plan
+    from ..codec.images import image_file
+    from ..codec.processes import joined
 
     def decompress(job: Job) -> bytes:
-        return image_file(codec.decompress(job.source.read_bytes(), arguments.for_people), job.target)
+        with job.open() as file:
+            image = codec.decompress(file.read(), arguments.for_people)
+        return image_file(image, job.target if job.target.suffix else job.target.with_suffix(".png"))
 
-    return not convert_all(jobs, decompress, arguments.force)
+    jobs = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
+    with joined():
+        codec = Codec.load(arguments.model, arguments.device)
+        return not convert_all(jobs, decompress, f"for people: {arguments.for_people}", arguments.force)

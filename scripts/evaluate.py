@@ -2,11 +2,10 @@
 
 Results are cached by content, so a rerun computes only what is new.
 
-example:
-  clipcodec evaluate imagenet/val --classifier resnet50.a1_in1k -o results
-  clipcodec evaluate coco --detector facebook/detr-resnet-50 --codecs clipsim avif avif@0.5
-  clipcodec evaluate photos --callable my_module:predict
-  clipcodec evaluate sweep.toml
+example: clipcodec evaluate imagenet/val --classifier resnet50.a1_in1k -o results
+         clipcodec evaluate coco --detector facebook/detr-resnet-50 --codecs clipsim avif avif@0.5
+         clipcodec evaluate photos --callable my_module:predict
+         clipcodec evaluate sweep.toml
 """
 
 from argparse import ArgumentParser, Namespace
@@ -61,6 +60,14 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from ..codec.processes import joined
+
+    with joined():
+        _evaluate(arguments)
+
+
+def _evaluate(arguments: Namespace) -> None:
+    from ..codec.processes import rank
     from ..codec.settings import checked, read_settings
     from ..evaluation.plan import CodecPlan, Plan, SetPlan, evaluate
     from ..evaluation.report.writing import write_report
@@ -79,7 +86,8 @@ def run(arguments: Namespace) -> None:
         plan = read_settings(Plan, arguments.images)
         sets = {arguments.output / name: one for name, one in plan.sets.items()}
         evaluate(plan.codecs, sets, arguments.data or arguments.images.parent, *machine)
-        print(write_report(arguments.output, options=plan.report))
+        if not rank():
+            print(write_report(arguments.output, options=plan.report))
     else:
         default = {} if given.keys() & JUDGES else {"classifier": ["resnet50.a1_in1k"]}
         evaluate(
@@ -88,4 +96,5 @@ def run(arguments: Namespace) -> None:
             Path(),
             *machine,
         )
-        print(f"next: clipcodec report {arguments.output}")
+        if not rank():
+            print(f"next: clipcodec report {arguments.output}")

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..checkpoints import shipped_name
-from ..codec.bitstream.container import NO_QUALITY, VERSION, unpack
+from ..codec.bitstream.container import NO_QUALITY, unpack
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -16,9 +16,11 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     data = arguments.file.read_bytes()
-    header, _ = unpack(data)
-    print(f"format:  {VERSION}")
-    print(f"model:   {shipped_name(header.model) or 'not a shipped one'} ({header.model.hex()})")
-    print(f"size:    {header.width}x{header.height}")
-    print(f"quality: {'none, the model has one rate' if header.quality == NO_QUALITY else header.quality}")
-    print(f"bytes:   {len(data)} ({8 * len(data) / (header.width * header.height):.4f} bpp)")
+    contents = unpack(data)
+    print(f"format:  {contents.version}")
+    print(f"model:   {shipped_name(contents.model) or 'not a shipped one'} ({contents.model.hex()})")
+    print(f"size:    {contents.width}x{contents.height}{', with transparency' * bool(contents.alpha)}")
+    print(
+        f"quality: {'none, the model has one rate' if contents.quality == NO_QUALITY else contents.quality}"
+    )
+    print(f"bytes:   {len(data)} ({8 * len(data) / (contents.width * contents.height):.4f} bpp)")

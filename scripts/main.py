@@ -2,10 +2,14 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from PIL import Image
+
 from ..checkpoints.errors import ClipcodecError
+from ..codec.bitstream.container import MOST_PIXELS
 
 # Each command's module has `describe(parser)` and `run(arguments)`, and imports heavy packages only in `run`.
 COMMANDS = (
@@ -41,6 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.describe(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
+    # Pillow's own guard is below our limit, which is checked before any pixel is read.
+    Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
     try:
         return arguments.run(arguments) or 0
     except (ClipcodecError, OSError) as error:

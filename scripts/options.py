@@ -11,8 +11,16 @@ def add_device(parser: ArgumentParser) -> None:
 
 
 def add_files(parser: ArgumentParser, inputs: str) -> None:
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=f"{inputs}, or folders of them")
-    parser.add_argument("-o", "--output", metavar="FILE_OR_FOLDER", help="default: beside each input")
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help=f"{inputs}, folders of them, or - for standard input",
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE_OR_FOLDER", help="- is standard output (default: beside each input)"
+    )
     parser.add_argument("--force", action="store_true", help="replace outputs that exist")
 
 
@@ -27,7 +35,7 @@ def add_precision(parser: ArgumentParser) -> None:
 
 def add_encoding(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--quality", type=_quality, metavar="0..100", help="about 0.04 to 1 bpp (default: 50)"
+        "--quality", type=_quality, metavar="0..100", help="about 0.05 to 1 bpp (default: 50)"
     )
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_PATH", help="default: %(default)s")
 

@@ -25,6 +25,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from ..codec.processes import joined, rank
     from ..codec.training.loop import train
     from ..codec.training.recipe import load_recipe
 
@@ -32,4 +33,7 @@ def run(arguments: Namespace) -> None:
         arguments.recipe, start=arguments.start, steps=arguments.steps, minutes=arguments.minutes
     )
     folder = arguments.output or Path("runs", Path(arguments.recipe).name.removesuffix(".toml"))
-    print(f"model: {train(recipe, arguments.data, folder, arguments.device)}")
+    with joined():
+        model = train(recipe, arguments.data, folder, arguments.device)
+        if not rank():
+            print(f"model: {model}")

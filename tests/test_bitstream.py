@@ -5,20 +5,13 @@ import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.bitstream import tables
-from clipcodec.codec.bitstream.container import OVERHEAD, Header, pack, unpack
+from clipcodec.codec.bitstream.container import OVERHEAD, TILE_SIDE, Contents, Stream, pack, unpack
 from clipcodec.codec.bitstream.entropy_coding import GAUSSIANS, LARGEST_SYMBOL, SymbolReader, write_symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
-headers = st.builds(
-    Header,
-    st.binary(min_size=3, max_size=3),
-    st.integers(1, 65535),
-    st.integers(1, 3000),
-    st.integers(0, 100),
-    st.integers(0, 255),
-    st.integers(0, 65535),
-)
+streams = st.builds(Stream, st.integers(0, 255), st.integers(0, 65535), st.binary())
+STREAM = Stream(0, 7, bytes(range(1, 30)))
 symbols = st.integers(-3, 3) | st.integers(-LARGEST_SYMBOL, LARGEST_SYMBOL)
 parts = st.lists(
     st.lists(st.tuples(symbols, st.integers(0, tables.TABLES - 1)), max_size=40), max_size=4
@@ -29,15 +22,16 @@ parts = st.lists(
 )
 
 
-@given(headers, st.binary())
-def test_container_round_trip(header, payload):
-    data = pack(header, payload)
-    assert unpack(data) == (header, payload)
-    assert len(data) - len(payload) == OVERHEAD <= 20
+@given(st.integers(1, 65535), st.integers(1, 3000), st.integers(0, 100), streams, st.binary())
+def test_container_round_trip(width, height, quality, stream, alpha):
+    whole = Contents(b"abc", width, height, quality, [stream])
+    tiled = whole._replace(streams=[stream] * (-width // TILE_SIDE * (-height // TILE_SIDE)), alpha=alpha)
+    assert unpack(pack(whole)) == whole and unpack(pack(tiled)) == tiled
+    assert len(pack(whole)) - len(stream.payload) == OVERHEAD <= 20
 
 
 def test_every_cut_and_every_flipped_bit_is_refused():
-    data = pack(Header(b"abc", 640, 480, 50, 0, 7), bytes(range(1, 30)))
+    data = pack(Contents(b"abc", 640, 480, 50, [STREAM]))
     cuts = [data[:length] for length in range(len(data))]
     flips = [(int.from_bytes(data) ^ 1 << bit).to_bytes(len(data)) for bit in range(8 * len(data))]
     for damaged in [*cuts, *flips, data + b"\0"]:
@@ -48,19 +42,20 @@ def test_every_cut_and_every_flipped_bit_is_refused():
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        (Header(b"abc", 0, 5, 50, 0, 0), "limits"),
-        (Header(b"abc", 65535, 65535, 50, 0, 0), "limits"),
-        (Header(b"abc", 5, 5, 101, 0, 0), "quality"),
+        (Contents(b"abc", 0, 5, 50, [STREAM]), "limits"),
+        (Contents(b"abc", 65535, 65535, 50, [STREAM]), "limits"),
+        (Contents(b"abc", 5, 5, 101, [STREAM]), "quality"),
+        (Contents(b"abc", 9000, 9000, 50, [STREAM] * 2), "lacks a tile"),
     ],
 )
 def test_impossible_headers_are_refused(header, message):
     with pytest.raises(ClipcodecError, match=message):
-        unpack(pack(header, b""))
+        unpack(pack(header))
 
 
 def test_a_later_version_asks_for_an_upgrade():
-    body = b"CLC\2" + bytes(20)
-    with pytest.raises(ClipcodecError, match="version 2"):
+    body = b"CLC\3" + bytes(20)
+    with pytest.raises(ClipcodecError, match="version 3"):
         unpack(body + zlib.crc32(body).to_bytes(4, "little"))
 
 

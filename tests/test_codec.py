@@ -69,16 +69,17 @@ def test_harsh_noise_does_not_blow_up(codec, quality):
 
 @given(st.data())
 def test_damage_behind_a_valid_checksum_is_still_caught(codec, photo, data):
-    header, payload = unpack(codec.compress(photo.resize((48, 48))))
+    contents = unpack(codec.compress(photo.resize((48, 48))))
+    payload = (stream := contents.streams[0]).payload
     other = data.draw(st.binary(max_size=200) | st.integers(0, len(payload) - 1).map(lambda n: payload[:n]))
     with pytest.raises(ClipcodecError, match="damaged"):
-        codec.decompress(pack(header, other))
+        codec.decompress(pack(contents._replace(streams=[stream._replace(payload=other)])))
 
 
 def test_an_unknown_model_is_named(codec, photo):
-    header, payload = unpack(codec.compress(photo))
+    contents = unpack(codec.compress(photo))
     with pytest.raises(ClipcodecError, match="010203, which is not at hand"):
-        codec.decompress(pack(header._replace(model=b"\1\2\3"), payload))
+        codec.decompress(pack(contents._replace(model=b"\1\2\3")))
 
 
 @pytest.mark.parametrize("quality", [-1, 101, 0.5, "50"])

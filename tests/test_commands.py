@@ -1,11 +1,13 @@
+import io
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from clipcodec.codec.files import _mark
 from clipcodec.evaluation.tasks.fidelity import psnr
 from clipcodec.scripts.main import COMMANDS
-from PIL import Image
+from PIL import ExifTags, Image
 
 
 @pytest.fixture
@@ -14,7 +16,11 @@ def small(photo):
 
 
 def files():
-    return {path.as_posix(): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    return {
+        path.as_posix(): path.read_bytes()
+        for path in Path().rglob("*")
+        if path.is_file() and path.name != ".clipcodec"
+    }
 
 
 def test_a_photo_there_and_back(cli, small):
@@ -46,6 +52,39 @@ def test_folders_are_mirrored_and_a_bad_file_stops_nothing(cli, small):
     assert status == 1 and errors.count("\n") == 1 and "bad.jpg" in errors
     assert cli("decompress", "out", "-o", "back")[0] == 0
     assert {name for name in files() if name.startswith("back")} == {"back/é b/A.png", "back/z.png"}
+
+
+def test_a_rerun_finishes_the_job_and_is_not_fooled(cli, small):
+    Path("in").mkdir()
+    for name in "abcd":
+        small.save(f"in/{name}.png")
+    command = "compress", "in", "-o", "out"
+    cli(*command)
+    whole = files()
+    Path("out/a.clc").rename(f"out/.{_mark(Path('a.clc'))}.0.partial")
+    with Path("out/.clipcodec").open("a") as ledger:
+        ledger.write("\ncut sho")
+    status, output, _ = cli(*command)
+    assert status == 0 and "1 of 4" in output and "3 were up to date" in output and files() == whole
+
+    assert cli(*command, "--quality", 10)[2].count("--force") == 4
+    small.rotate(180).save("in/b.png")
+    Path("out/c.clc").write_bytes(b"another")
+    status, _, errors = cli(*command)
+    assert status == 1 and errors.count("--force") == 2 and files()["out/b.clc"] == whole["out/b.clc"]
+    assert "2 of 4" in cli(*command, "--force")[1] and files()["out/c.clc"] == whole["out/c.clc"]
+
+
+def test_pipes_carry_transparency_and_no_metadata(small):
+    (exif := Image.Exif()).get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "secret place"
+    small.putalpha(small.convert("L"))
+    small.save(file := io.BytesIO(), "png", exif=exif)
+    data = file.getvalue()
+    for command in (["compress", "--max-bytes", "9000"], ["decompress"]):
+        arguments = [sys.executable, "-m", "clipcodec.scripts", *command, "-"]
+        data = subprocess.run(arguments, input=data, capture_output=True, check=True).stdout
+        assert b"secret" not in data
+    assert Image.open(io.BytesIO(data)).getchannel("A").tobytes() == small.getchannel("A").tobytes()
 
 
 def test_nothing_is_overwritten_unasked(cli, small):
@@ -86,7 +125,7 @@ def test_a_bad_file_gets_one_line(cli, codec, small, command, spoil, message):
 def test_info_does_not_import_torch():
     script = "import sys; from clipcodec.scripts.main import main; sys.exit(main() or 'torch' in sys.modules)"
     subprocess.run(
-        [sys.executable, "-c", script, "info", Path(__file__).with_name("golden") / "mse.clc"], check=True
+        [sys.executable, "-c", script, "info", Path(__file__).with_name("golden") / "mse-1.clc"], check=True
     )
 
 
@@ -97,7 +136,17 @@ def test_help_has_an_example(cli, capsys, command):
     assert f"example: clipcodec {command}" in capsys.readouterr().out
 
 
-def test_benchmark_lists_both_codecs(cli, small):
+@pytest.mark.parametrize(
+    ("subject", "words"),
+    [
+        ("coding", "AVIF decode"),
+        ("network", "plain"),
+        ("metric", "stock open_clip"),
+        ("sweep", "cached sweep"),
+    ],
+)
+def test_benchmarks_name_their_peers(cli, small, monkeypatch, subject, words):
+    monkeypatch.setattr("clipcodec.evaluation.benchmarks.metric.REPEATS", 1)
     small.save("a.png")
-    status, output, _ = cli("benchmark", ".")
-    assert status == 0 and "clipcodec decode" in output and "AVIF decode" in output
+    status, output, _ = cli("benchmark", ".", "--of", subject)
+    assert status == 0 and words in output

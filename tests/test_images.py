@@ -1,9 +1,15 @@
+import struct
+import zlib
+from pathlib import Path
+
+import imagecodecs
 import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.images import as_shown, read_image
 from clipcodec.evaluation.tasks.fidelity import psnr
 from PIL import ExifTags, Image
+from pillow_heif import from_pillow
 
 
 def test_rotation_is_applied_and_metadata_dropped(photo, tmp_path):
@@ -25,8 +31,6 @@ def test_opaque_modes_become_rgb(mode):
 
 
 def test_what_would_be_lost_is_refused(tmp_path):
-    with pytest.raises(ClipcodecError, match="transparency"):
-        as_shown(Image.new("RGBA", (2, 2), (1, 2, 3, 4)))
     with pytest.raises(ClipcodecError, match="floating-point"):
         as_shown(Image.new("F", (2, 2)))
     Image.new("L", (2, 2)).save(
@@ -52,3 +56,36 @@ def test_a_wide_gamut_profile_is_applied(shared):
     path = shared / "data/ordinary/jpeg/display_p3.jpg"
     with Image.open(path) as stored:
         assert psnr(stored, read_image(path)) < 30
+
+
+def test_transparency_is_kept_or_shown_on_white_and_hides_nothing():
+    image = Image.fromarray(np.array([[[9, 9, 9, 0], [0, 0, 0, 51], [1, 2, 3, 255]]], np.uint8))
+    assert np.asarray(as_shown(image)).tolist() == [[[255] * 3, [204] * 3, [1, 2, 3]]]
+    kept = np.asarray(as_shown(image, keep_alpha=True)).tolist()
+    assert kept == [[[255, 255, 255, 0], [0, 0, 0, 51], [1, 2, 3, 255]]]
+
+
+def test_every_kind_of_png_is_read_as_libpng_reads_it(shared):
+    paths = sorted((shared / "data/ordinary/pngsuite").glob("*.png"))
+    assert len(paths) > 150
+    for path in paths:
+        stored = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+        stored = stored * (255 / np.iinfo(stored.dtype).max)
+        shown = np.asarray(read_image(path, keep_alpha=True).convert("RGBA"))
+        colours, alpha = (stored, 255) if stored.shape[2] % 2 else (stored[..., :-1], stored[..., -1])
+        assert np.abs(shown[..., 3] - alpha).max() <= 1, path
+        assert (np.abs(shown[..., :3] - colours) * (shown[..., 3:] > 0)).max() <= 1, path
+
+
+def test_heic_is_read(photo, tmp_path):
+    from_pillow(photo).save(tmp_path / "a.heic", quality=90)
+    assert psnr(photo, read_image(tmp_path / "a.heic")) > 30
+
+
+def test_a_header_past_the_limit_is_refused_unread(cli, photo):
+    photo.save("a.png")
+    data = bytearray(Path("a.png").read_bytes())
+    data[16:24] = struct.pack(">II", 15000, 15000)
+    data[29:33] = zlib.crc32(data[12:29]).to_bytes(4)
+    Path("a.png").write_bytes(data)
+    assert "200 megapixels" in cli("compress", "a.png")[2]

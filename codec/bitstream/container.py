@@ -1,32 +1,50 @@
 """The `.clc` container. docs/format.md specifies it. Reading one needs no torch."""
 
+import io
+import math
 import struct
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...checkpoints.errors import ClipcodecError
 
 SUFFIX = ".clc"
 MAGIC = b"CLC"
-VERSION = 1
 IDENTITY_BYTES = 3
 LONGEST_SIDE = 65535
 MOST_PIXELS = 200_000_000
 NO_QUALITY = 255  # from a model that has one rate
+TILE_SIDE = 2048  # in pixels
 
-_FIELDS = struct.Struct(f">{IDENTITY_BYTES}sHHBBH")
-_PREFIX = MAGIC + bytes([VERSION])
-_CRC_BYTES = 4
-OVERHEAD = len(_PREFIX) + _FIELDS.size + _CRC_BYTES
+_FIELDS = struct.Struct(f">{len(MAGIC)}sB{IDENTITY_BYTES}sHHB")
+_STREAM = struct.Struct(">BH")
+_LENGTH_BYTES = _CRC_BYTES = 4
+OVERHEAD = _FIELDS.size + _STREAM.size + _CRC_BYTES
 
 
-class Header(NamedTuple):
+class Stream(NamedTuple):
+    """The symbols of one tile."""
+
+    table_shift: int
+    symbol_checksum: int
+    payload: bytes
+
+
+class Contents(NamedTuple):
+    """There is a stream for each tile, or one for the whole image. An opaque image has no `alpha`."""
+
     model: bytes
     width: int
     height: int
     quality: int
-    table_shift: int
-    symbol_checksum: int
+    streams: Sequence[Stream]
+    alpha: bytes = b""
+
+    @property
+    def version(self) -> int:
+        """The lowest that can hold it."""
+        return 2 if self.alpha or len(self.streams) > 1 else 1
 
 
 def check_size(width: int, height: int) -> None:
@@ -41,22 +59,38 @@ def _crc(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(_CRC_BYTES, "little")
 
 
-def pack(header: Header, payload: bytes) -> bytes:
-    body = _PREFIX + _FIELDS.pack(*header) + payload
+def pack(contents: Contents) -> bytes:
+    chunks = [_STREAM.pack(*stream[:2]) + stream.payload for stream in contents.streams]
+    if contents.version == 2:
+        chunks = [*(len(chunk).to_bytes(_LENGTH_BYTES) + chunk for chunk in chunks), contents.alpha]
+    body = _FIELDS.pack(MAGIC, contents.version, *contents[:4]) + b"".join(chunks)
     return body + _crc(body)
 
 
-def unpack(data: bytes) -> tuple[Header, bytes]:
+def unpack(data: bytes) -> Contents:
     if not data:
         raise ClipcodecError("the file is empty")
     if not MAGIC.startswith(data[: len(MAGIC)]):
         raise ClipcodecError("not a .clc file")
     if len(data) < OVERHEAD or data[-_CRC_BYTES:] != _crc(data[:-_CRC_BYTES]):
         raise ClipcodecError("the file is cut short or altered: its checksum does not match")
-    if not data.startswith(_PREFIX):
-        raise ClipcodecError(f"the file has format version {data[len(MAGIC)]}: it needs a newer clipcodec")
-    header = Header(*_FIELDS.unpack_from(data, len(_PREFIX)))
-    check_size(header.width, header.height)
-    if 100 < header.quality < NO_QUALITY:
-        raise ClipcodecError(f"the file claims quality {header.quality}, and the highest is 100")
-    return header, data[len(_PREFIX) + _FIELDS.size : -_CRC_BYTES]
+    _, version, model, width, height, quality = _FIELDS.unpack_from(data)
+    if version not in (1, 2):
+        raise ClipcodecError(f"the file has format version {version}: it needs a newer clipcodec")
+    check_size(width, height)
+    if 100 < quality < NO_QUALITY:
+        raise ClipcodecError(f"the file claims quality {quality}, and the highest is 100")
+    rest = io.BytesIO(data[_FIELDS.size : -_CRC_BYTES])
+    if version == 1:
+        streams = [_read_stream(rest, len(data) - OVERHEAD + _STREAM.size)]
+    else:
+        tiles = math.ceil(width / TILE_SIDE) * math.ceil(height / TILE_SIDE)
+        streams = [_read_stream(rest, int.from_bytes(rest.read(_LENGTH_BYTES))) for _ in range(tiles)]
+    return Contents(model, width, height, quality, streams, rest.read())
+
+
+def _read_stream(file: io.BytesIO, length: int) -> Stream:
+    if length < _STREAM.size or len(chunk := file.read(length)) < length:
+        raise ClipcodecError("the file is damaged: it lacks a tile")
+    shift, checksum = _STREAM.unpack_from(chunk)
+    return Stream(shift, checksum, chunk[_STREAM.size :])

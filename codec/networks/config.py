@@ -1,9 +1,11 @@
 """The sizes of a network."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Literal
 
 STRIDE, HYPER_STRIDE = 16, 4
+FULL_SIZE_LATENT = 320
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,21 @@ class NetworkConfig:
         return STRIDE * HYPER_STRIDE if self.full_size else STRIDE
 
     @property
+    def reach(self) -> int:
+        """How many latent positions away a transform can look."""
+        if self.full_size:
+            return 7
+        stages = zip(self.kernels, map(max, self.analysis_blocks, self.synthesis_blocks), strict=True)
+        return math.ceil(
+            sum(
+                blocks * max(1, kernel // 2) / 2**depth
+                for depth, (kernel, blocks) in enumerate([*stages][::-1])
+            )
+        )
+
+    @property
     def latent_channels(self) -> int:
-        return sum(self.slices)
+        return FULL_SIZE_LATENT if self.full_size else sum(self.slices)
 
     def __post_init__(self) -> None:
         changed = [field.name for field in fields(self) if getattr(self, field.name) != field.default]

@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from .. import processes
+
 SMALLEST_SCALE = 0.11
 SMALLEST_LIKELIHOOD = 1e-9
 TOTAL_COUNT = 2**24  # of an integer table
@@ -71,7 +73,9 @@ class CountingSource:
 
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
         exact = prediction.in_steps(part(self.latents))
-        rounded, noise = exact.detach().round(), torch.rand_like(exact) - 0.5
+        # A process takes its share of the whole batch's noise.
+        noise = exact.new_empty(len(exact) * processes.count(), *exact.shape[1:]).uniform_(-0.5, 0.5)
+        rounded, noise = exact.detach().round(), processes.own_share(noise)
         with torch.no_grad():
             self.bits = self.bits + _bits(rounded, prediction)
         self.noisy_bits = self.noisy_bits + _bits(exact + noise, prediction)

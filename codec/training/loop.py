@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from ...checkpoints.errors import ClipcodecError
 from ...metric.precision import choose_device
+from .. import processes
 from ..files import write_atomically
 from ..model_file import save_model
 from .photos import Crops, split_photos
@@ -51,13 +52,18 @@ def train(
     batches = iter(DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=on_gpu))
 
     bar_format = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1.0, initial=min(1, trainer.progress), bar_format=bar_format, disable=None) as bar:
+    with tqdm(
+        total=1.0,
+        initial=min(1, trainer.progress),
+        bar_format=bar_format,
+        disable=True if processes.rank() else None,
+    ) as bar:
         saved_at, warm = trainer.seconds, False
         while trainer.progress < 1:
             began = time.monotonic()
             loss = trainer.learn(next(batches))
             # The first step fills the photo pool and compiles, which is not training time.
-            trainer.seconds += (time.monotonic() - began) * warm
+            trainer.seconds += processes.gathered(time.monotonic() - began)[0] * warm
             warm = True
             bar.set_postfix(step=trainer.step, loss=loss, refresh=False)
             bar.update(min(1, trainer.progress) - bar.n)
@@ -81,6 +87,8 @@ def _resume(trainer: Trainer, run: Path) -> None:
 
 
 def _save(trainer: Trainer, run: Path, validation: Tensor) -> None:
+    if processes.rank():
+        return
     checkpoint = io.BytesIO()
     torch.save(trainer.state_dict() | {"recipe": trainer.recipe.model_dump()}, checkpoint)
     write_atomically(run / CHECKPOINT, checkpoint.getvalue())

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from .. import processes
 from ..networks.layers import quality_basis
 from ..networks.network import Estimate
 from .distortions import build_distortion
@@ -42,7 +43,7 @@ class Objective(nn.Module):
         weights = importance * self.lambdas(quality)
         loss = (importance * estimate.noisy_bpp).mean()
         for term, distortion in self.terms:
-            some = slice(term.images)
+            some = slice(term.images and term.images // processes.count())
             values = distortion(images[some], estimate.images[some], boxes[some])
             loss = loss + term.weight * (weights[some] * values).mean()
         return loss
@@ -52,4 +53,5 @@ class Objective(nn.Module):
         """Nudges λ until each quality's mean rate is the recipe's target."""
         if self.steers:
             shortfall = (1 - bpp / self.usual_bpp(quality)).clamp(min=-4)
-            self.log_lambda += STEERING_RATE * (shortfall[:, None] * quality_basis(quality)).mean(0)
+            nudge = (shortfall[:, None] * quality_basis(quality)).mean(0)
+            self.log_lambda += STEERING_RATE * processes.averaged(nudge)

@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from ...checkpoints.errors import ClipcodecError
 from ...metric.precision import autocast, choose_dtype
+from .. import processes
 from ..model_file import load_model, trained_through
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE, NetworkConfig
@@ -81,6 +83,14 @@ class Trainer:
             # Not the schedule, which takes minutes to compile and has crashed Triton.
             network.analysis.compile(dynamic=False)
             network.synthesis.compile(dynamic=False)
+        if any(
+            size % processes.count()
+            for size in (recipe.batch, *(term.images or 0 for term in recipe.distortion))
+        ):
+            raise ClipcodecError(f"batch and images must be multiples of the {processes.count()} processes")
+        self._estimate = (
+            DistributedDataParallel(network, broadcast_buffers=False) if processes.count() > 1 else network
+        )
         self.objective = Objective(recipe, device)
         self.board = Checkerboard(recipe.crop // STRIDE, recipe.crop // STRIDE, device)
         self.optimizers = _optimizers(network, recipe.optimizer)
@@ -91,7 +101,8 @@ class Trainer:
         self._crops = torch.empty(recipe.batch, recipe.crop, recipe.crop, 3, dtype=torch.uint8, device=device)
         self._boxes = torch.empty(recipe.batch, 4, device=device)
         self._softness, self._largest_norm = (torch.zeros((), device=device) for _ in range(2))
-        self._find_gradients, self._update = Replayed(self._backward, device), Replayed(self._descend, device)
+        self._find_gradients = self._backward if processes.count() > 1 else Replayed(self._backward, device)
+        self._update = Replayed(self._descend, device)
 
     def _keep_rates_on_device(self) -> None:
         for optimizer in self.optimizers:
@@ -136,10 +147,14 @@ class Trainer:
         # The crops that UG-ICM's terms see are decoded for machines, and the rest for people.
         machines = next((term.images for term in self.recipe.distortion if term.name == "ugicm"), None)
         for_machines = (torch.arange(count, device=self.device) < (machines or count)).float()
+        # Every process draws the whole batch, so that a run does not depend on how many there are.
+        images, boxes, quality, for_machines = map(
+            processes.own_share, (images, self._boxes, quality, for_machines)
+        )
         self.network.zero_grad()
         with autocast(self.device, self.dtype):
-            estimate = self.network(images, quality, self.board, self._softness, for_machines)
-            loss = self.objective(images, self._boxes, estimate, quality)
+            estimate = self._estimate(images, quality, self.board, self._softness, for_machines)
+            loss = self.objective(images, boxes, estimate, quality)
         loss.backward()
         gradients = [weight.grad for weight in self.network.parameters() if weight.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients, foreach=True)

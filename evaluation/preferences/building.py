@@ -14,9 +14,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.batch import image_file
 from ...codec.files import write_atomically
-from ...codec.images import read_image
+from ...codec.images import image_file, read_image
 from ...metric.pixels import PSNR
 from ..cache import Cache, content_key, file_digest
 from ..codecs import LearnedCodec

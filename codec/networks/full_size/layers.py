@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..config import FULL_SIZE_LATENT
 from ..convolution import MapConv
 from ..layers import unfold
 
-LATENT, WIDTH, SLICE = 320, 192, 32
+LATENT, WIDTH, SLICE = FULL_SIZE_LATENT, 192, 32
 PEDESTAL = 2.0**-36
 
 

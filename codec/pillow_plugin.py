@@ -1,0 +1,65 @@
+"""Importing this lets Pillow open and save `.clc` files."""
+
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from PIL import Image, ImageFile
+
+from ..checkpoints import DEFAULT_MODEL
+from ..checkpoints.errors import ClipcodecError
+from .bitstream.container import MAGIC, SUFFIX, unpack
+from .codec import Codec
+
+FORMAT = "CLC"
+
+
+def is_clc(path: str) -> bool:
+    """For `ImageFolder(is_valid_file=...)`, whose own list of suffixes is fixed."""
+    return path.lower().endswith(SUFFIX) and not Path(path).name.startswith(".")
+
+
+@cache
+def _codec(model: str | Path) -> Codec:
+    # A data loader's workers are forked, and cannot use a GPU.
+    return Codec.load(model, "cpu")
+
+
+class _Unreadable(ClipcodecError, OSError):
+    """Pillow's callers expect an OSError of a damaged file."""
+
+
+class ClcImageFile(ImageFile.ImageFile):
+    format, format_description = FORMAT, "clipcodec"
+
+    def _open(self) -> None:
+        assert self.fp is not None
+        try:
+            contents = unpack(data := self.fp.read())
+        except ClipcodecError as error:
+            raise _Unreadable(error) from error
+        self._size, self._mode = (contents.width, contents.height), "RGBA" if contents.alpha else "RGB"
+        self.tile = [ImageFile._Tile(FORMAT, (0, 0, *self.size), 0, (data,))]
+
+
+class _Decoder(ImageFile.PyDecoder):
+    _pulls_fd = True
+
+    def decode(self, buffer: object) -> tuple[int, int]:
+        try:
+            self.set_as_raw(_codec(DEFAULT_MODEL).decompress(self.args[0]).tobytes())
+        except ClipcodecError as error:
+            raise _Unreadable(error) from error
+        return -1, 0
+
+
+def _save(image: Image.Image, file: IO[bytes], _: str | bytes) -> None:
+    options = image.encoderinfo
+    rate = {key: options[key] for key in ("quality", "bpp", "max_bytes") if key in options}
+    file.write(_codec(options.get("model", DEFAULT_MODEL)).compress(image, **rate))
+
+
+Image.register_open(FORMAT, ClcImageFile, lambda prefix: prefix.startswith(MAGIC))
+Image.register_decoder(FORMAT, _Decoder)
+Image.register_save(FORMAT, _save)
+Image.register_extension(FORMAT, SUFFIX)

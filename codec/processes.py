@@ -1,0 +1,56 @@
+"""Sharing work among the processes that `torchrun` starts. Without it, there is one."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+Item = TypeVar("Item")
+Items = TypeVar("Items", bound=Sequence | Tensor)
+# One process may finish its share of a sweep long before another.
+PATIENCE = timedelta(days=1)
+
+
+@contextmanager
+def joined() -> Iterator[None]:
+    """Each process takes a GPU of its own, where there are any."""
+    if not distributed.is_torchelastic_launched():
+        yield
+        return
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    distributed.init_process_group(
+        "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE
+    )
+    yield
+    distributed.destroy_process_group()
+
+
+def count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def own_share(items: Items) -> Items:
+    return items[rank() :: count()]  # pyright: ignore[reportReturnType]
+
+
+def averaged(values: Tensor) -> Tensor:
+    if distributed.is_initialized():
+        distributed.all_reduce(values)
+    return values / count()
+
+
+def gathered(value: Item) -> list[Item]:
+    """Every process's value, the first's first. Each waits here for the others."""
+    values = [value] * count()
+    if distributed.is_initialized():
+        distributed.all_gather_object(values, value)
+    return values
