@@ -18,13 +18,11 @@ from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Contents, pack, unp
 from .coder import Coder
 from .model_file import load_model, model_digest
 from .networks.network import Network
-from .rate_control import CLOSE_ENOUGH, largest_within
+from .rate_control import CLOSE_ENOUGH, file_within
 
 DEFAULT_QUALITY = 50
 ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
 PIXELS_AT_ONCE = {"cpu": 420_000, "cuda": 16_000_000}
-# One analysis serves qualities this near to its own as well as theirs would.
-NEARBY_QUALITIES = 10
 
 Item, Result = TypeVar("Item"), TypeVar("Result")
 
@@ -64,9 +62,10 @@ class Codec:
         if not (bpp or max_bytes):
             return self.compress_batch([image], quality)[0]
         picture = as_picture(image)
-        area = picture.pixels[..., 0].numel()
-        budget = max_bytes or (bpp or 0) * area / 4 / (1 + CLOSE_ENOUGH)
-        data = largest_within(budget, area, self._at_any_quality(picture))
+        # A rate lies in the middle of the sizes that the search accepts.
+        budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].numel() / 8 * 2 / (1 + CLOSE_ENOUGH)
+        coder = self._coders[self.identity]
+        data = file_within(budget, coder, picture.pixels, lambda *coded: self._files([picture], *coded)[0])
         if max_bytes and len(data) > max_bytes:
             raise ClipcodecError(f"{max_bytes} bytes is too few: the smallest file has {len(data)}")
         return data
@@ -85,7 +84,7 @@ class Codec:
         return self._in_batches(map(as_picture, images), lambda picture: picture.pixels.shape[:2], together)
 
     def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
-        """The picture in a file that this model, or any shipped one, wrote: RGB, or RGBA if it has transparency.
+        """The RGB or RGBA picture in a file that this model, or any shipped one, wrote.
 
         A model with two decodings gives the one for machines, unless `for_people`.
         """
@@ -134,28 +133,24 @@ class Codec:
             for picture, streams in zip(pictures, written, strict=True)
         ]
 
-    def _at_any_quality(self, picture: Picture) -> Callable[[int], bytes]:
-        latents: dict[int, Tensor] = {}
-
-        def encode(quality: int) -> bytes:
-            # The smallest file is the same however the search came to it.
-            near = (level for level in latents if quality and abs(level - quality) <= NEARBY_QUALITIES)
-            if (level := next(near, quality)) not in latents:
-                latents[level] = self._coders[self.identity].analyse(picture.pixels[None], [level])
-            return self._files([picture], latents[level], quality)[0]
-
-        return encode
-
     def _in_batches(
         self, items: Iterable[Item], kind: Callable[[Item], tuple], work: Callable[[list[Item]], list[Result]]
     ) -> list[Result]:
-        """Works on items of one `kind` together, and keeps their order. A kind starts with height and width."""
+        """Works on items of one `kind` together, and keeps their order. A kind starts with a size."""
         groups: dict[tuple, dict[int, Item]] = {}
         results: dict[int, Result] = {}
 
         def finish(key: tuple) -> None:
             group = groups.pop(key)
-            results.update(zip(group, work(list(group.values())), strict=True))
+            try:
+                results.update(zip(group, work(list(group.values())), strict=True))
+            except (MemoryError, RuntimeError) as error:
+                # torch has no class of its own for a CPU's lack of memory.
+                if isinstance(error, MemoryError) or "memory" in str(error):
+                    raise ClipcodecError(
+                        f"there is not enough memory for {key[1]}x{key[0]} pixels"
+                    ) from error
+                raise
 
         most = PIXELS_AT_ONCE.get(self.device.type, 0)
         for index, item in enumerate(items):

@@ -7,7 +7,7 @@ NAME = ".clipcodec"
 
 
 class Ledger:
-    """A hidden file in each output folder has a line for each output: a hash of it, its input and the settings.
+    """A hidden file in each folder has a line for each output: a hash of it, its input and the settings.
 
     The line is written before the output is, so a run that is killed leaves no output unaccounted for.
     """

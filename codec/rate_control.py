@@ -2,28 +2,69 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from .bitstream.container import OVERHEAD
+from .coder import Coder
 
 CLOSE_ENOUGH = 0.95
 # What the shipped models give on an average photo: the rate at quality 0, and its growth a step.
 LOWEST_BPP, USUAL_SLOPE = 0.052, 0.031
 FLATTEST_SLOPE = 0.004
+# A sample is one block from each square of this many a side. Its joins cost bits.
+BLOCK, SAMPLED_ONE_IN, COST_OF_JOINS = 32, 2.5, 1.4
+# One analysis serves qualities this near to its own about as well as theirs would.
+NEARBY_QUALITIES = 12
 
 
-def largest_within(budget: float, area: int, encode: Callable[[int], bytes]) -> bytes:
+def file_within(budget: float, coder: Coder, pixels: Tensor, write: Callable[[Tensor, int], bytes]) -> bytes:
+    """`write` makes a file of a latent, at a quality."""
+    analysed = cache(lambda quality: coder.analyse(pixels[None], [quality]))
+    latest = None
+
+    def encode(quality: int) -> bytes:
+        nonlocal latest
+        # The smallest file is the same however the search came to it.
+        if latest is None or not quality or abs(latest - quality) > NEARBY_QUALITIES:
+            latest = quality
+        return write(analysed(latest), quality)
+
+    return search(budget, _first_guess(budget, coder, pixels), encode)
+
+
+def search(budget: float, guess: float, encode: Callable[[int], bytes]) -> bytes:
     """A file within 5% below `budget` bytes, where a quality gives one. If none fits, the smallest.
 
-    The logarithm of the size is nearly a line in the quality, so a secant search takes few tries.
+    The logarithm of the size is nearly a line in the quality, so secants take few tries.
     """
-    aim = math.log(budget * (1 + CLOSE_ENOUGH) / 2)
-    quality, log_size, slope = 0, math.log(LOWEST_BPP * area / 8), USUAL_SLOPE
-    fitting, too_large, files = -1, 101, {}
+    fitting, too_large, files, slope, before = -1, 101, {}, USUAL_SLOPE, None
     while too_large - fitting > 1:
-        tried = min(max(round(quality + (aim - log_size) / slope), fitting + 1), too_large - 1)
-        size = len(files.setdefault(tried, encode(tried)))
+        quality = min(max(round(guess), fitting + 1), too_large - 1)
+        size = len(files.setdefault(quality, encode(quality)))
         if CLOSE_ENOUGH * budget <= size <= budget:
-            return files[tried]
-        fitting, too_large = (tried, too_large) if size <= budget else (fitting, tried)
-        if len(files) > 1:
-            slope = max(FLATTEST_SLOPE, (math.log(size) - log_size) / (tried - quality))
-        quality, log_size = tried, math.log(size)
+            return files[quality]
+        fitting, too_large = (quality, too_large) if size <= budget else (fitting, quality)
+        if before is not None:
+            slope = max(FLATTEST_SLOPE, math.log(size / len(files[before])) / (quality - before))
+        guess, before = _towards(budget, quality, size, slope), quality
     return files[max(fitting, 0)]
+
+
+def _towards(budget: float, quality: int, size: float, slope: float = USUAL_SLOPE) -> float:
+    return quality + math.log(budget * (1 + CLOSE_ENOUGH) / 2 / size) / slope
+
+
+def _first_guess(budget: float, coder: Coder, pixels: Tensor) -> float:
+    """From a mosaic of a sixth of the image, coded at the quality that would suit an average photo."""
+    quality = min(max(round(_towards(budget, 0, LOWEST_BPP * pixels[..., 0].numel() / 8)), 0), 100)
+    sample = pixels
+    for axis, length in enumerate(pixels.shape[:2]):
+        if count := round(length / BLOCK / SAMPLED_ONE_IN):
+            starts = ((torch.arange(count) + 0.5) * length / count - BLOCK / 2).long()
+            sample = sample.index_select(axis, (starts[:, None] + torch.arange(BLOCK)).flatten())
+    (streams,) = coder.write(coder.analyse(sample[None], [quality]), [quality])
+    size = sum(len(stream.payload) for stream in streams) * pixels.numel() / sample.numel()
+    return _towards(budget, quality, size / COST_OF_JOINS + OVERHEAD)

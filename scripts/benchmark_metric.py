@@ -1,8 +1,7 @@
 """Compare measures by how well they predict models' or people's preferences.
 
-example:
-  clipcodec benchmark-metric pcmp
-  clipcodec benchmark-metric scores.csv --columns original image mos --measures clipsim psnr
+example: clipcodec benchmark-metric pcmp
+         clipcodec benchmark-metric scores.csv --columns original image mos --measures clipsim psnr
 """
 
 import json

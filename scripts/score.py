@@ -1,8 +1,7 @@
 """Score distorted images against their references.
 
-example:
-  clipcodec score photo.jpg photo.png --heat-map lost.png
-  clipcodec score originals decoded --measures clipsim lpips psnr --json
+example: clipcodec score photo.jpg photo.png --heat-map lost.png
+         clipcodec score originals decoded --measures clipsim lpips psnr --json
 """
 
 import json

@@ -17,7 +17,7 @@ from clipcodec.codec.bitstream.container import TILE_SIDE, pack, unpack
 from clipcodec.codec.coder import Coder
 from clipcodec.codec.model_file import load_model
 from clipcodec.codec.pillow_plugin import is_clc
-from clipcodec.codec.rate_control import largest_within
+from clipcodec.codec.rate_control import search
 from clipcodec.evaluation.tasks.fidelity import psnr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,7 +35,7 @@ def small(photo):
 
 @given(st.lists(st.integers(20, 5000), min_size=101, max_size=101), st.integers(1, 6000))
 def test_the_search_keeps_to_the_budget_whatever_the_sizes(sizes, budget):
-    size = len(largest_within(budget, 10_000, lambda quality: bytes(sizes[quality])))
+    size = len(search(budget, 50, lambda quality: bytes(sizes[quality])))
     assert size <= budget or size == sizes[0]
 
 
@@ -121,13 +121,19 @@ def test_threads_share_a_codec(small):
         assert list(pool.map(there_and_back, range(0, 100, 8))) == list(map(there_and_back, range(0, 100, 8)))
 
 
+def as_tensor(image):
+    """A spawned worker imports this module for it, and so the plugin, as it would a user's script."""
+    return PILToTensor()(image)
+
+
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_pillow_and_a_data_loader(codec, small, tmp_path, start):
     for name in "ab":
         (tmp_path / name).mkdir()
         small.save(tmp_path / name / "photo.clc", quality=40)
-    assert (data := (tmp_path / "a/photo.clc").read_bytes()) == codec.compress(small, 40)
-    dataset = ImageFolder(tmp_path, PILToTensor(), is_valid_file=is_clc)
+    data = (tmp_path / "a/photo.clc").read_bytes()
+    assert data == codec.compress(small, 40)
+    dataset = ImageFolder(tmp_path, as_tensor, is_valid_file=is_clc)
     loaded = list(DataLoader(dataset, num_workers=2, multiprocessing_context=start))
     assert [label.item() for _, label in loaded] == [0, 1]
     assert psnr(Image.fromarray(loaded[1][0][0].permute(1, 2, 0).numpy()), codec.decompress(data)) > 48
