@@ -1,9 +1,9 @@
 """The codec that users call."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 from PIL import Image
@@ -13,6 +13,7 @@ from ..checkpoints import DEFAULT_MODEL, find_model, shipped_name
 from ..checkpoints.errors import ClipcodecError
 from ..metric.precision import Precision, choose_device, choose_dtype
 from .arrays import AnyImage, Picture, as_picture
+from .batching import in_batches
 from .bitstream.alpha import read_alpha
 from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Contents, pack, unpack
 from .coder import Coder
@@ -22,9 +23,6 @@ from .rate_control import CLOSE_ENOUGH, file_within
 
 DEFAULT_QUALITY = 50
 ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
-PIXELS_AT_ONCE = {"cpu": 420_000, "cuda": 16_000_000}
-
-Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
 class Codec:
@@ -81,7 +79,9 @@ class Codec:
                 pictures, self._coders[self.identity].analyse(pixels, [level] * len(pixels)), level
             )
 
-        return self._in_batches(map(as_picture, images), lambda picture: picture.pixels.shape[:2], together)
+        return in_batches(
+            map(as_picture, images), lambda picture: picture.pixels.shape[:2], together, self.device
+        )
 
     def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
         """The RGB or RGBA picture in a file that this model, or any shipped one, wrote.
@@ -109,8 +109,8 @@ class Codec:
             return images
 
         contents = (unpack(bytes(data)) for data in files)
-        return self._in_batches(
-            contents, lambda one: (one.height, one.width, one.model, len(one.streams)), together
+        return in_batches(
+            contents, lambda one: (one.height, one.width, one.model, len(one.streams)), together, self.device
         )
 
     def check_rate(self, quality: int | None, bpp: float | None = None, max_bytes: int | None = None) -> None:
@@ -132,34 +132,6 @@ class Codec:
             pack(Contents(self.identity, width, height, quality, streams, picture.alpha))
             for picture, streams in zip(pictures, written, strict=True)
         ]
-
-    def _in_batches(
-        self, items: Iterable[Item], kind: Callable[[Item], tuple], work: Callable[[list[Item]], list[Result]]
-    ) -> list[Result]:
-        """Works on items of one `kind` together, and keeps their order. A kind starts with a size."""
-        groups: dict[tuple, dict[int, Item]] = {}
-        results: dict[int, Result] = {}
-
-        def finish(key: tuple) -> None:
-            group = groups.pop(key)
-            try:
-                results.update(zip(group, work(list(group.values())), strict=True))
-            except (MemoryError, RuntimeError) as error:
-                # torch has no class of its own for a CPU's lack of memory.
-                if isinstance(error, MemoryError) or "memory" in str(error):
-                    raise ClipcodecError(
-                        f"there is not enough memory for {key[1]}x{key[0]} pixels"
-                    ) from error
-                raise
-
-        most = PIXELS_AT_ONCE.get(self.device.type, 0)
-        for index, item in enumerate(items):
-            groups.setdefault(key := kind(item), {})[index] = item
-            if (len(groups[key]) + 1) * key[0] * key[1] > most:
-                finish(key)
-        for key in list(groups):
-            finish(key)
-        return [results[index] for index in range(len(results))]
 
     def _coder_for(self, identity: bytes) -> Coder:
         if identity not in self._coders:

@@ -37,10 +37,8 @@ class MapConv(nn.Conv2d):
         ):
             return False
         # It magnifies rounding errors, so it cannot take bfloat16.
-        loose = torch.is_autocast_enabled("cpu") or torch.backends.mkldnn.matmul.fp32_precision in (
-            "bf16",
-            "tf32",
-        )
+        asked = torch.backends.mkldnn.matmul.fp32_precision  # pyright: ignore[reportAttributeAccessIssue]
+        loose = torch.is_autocast_enabled("cpu") or asked in ("bf16", "tf32")
         return x.is_cpu and not torch.is_grad_enabled() and (x.dtype == torch.float64 or not loose)
 
 

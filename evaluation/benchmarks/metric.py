@@ -30,10 +30,10 @@ def benchmark_metric(dataset: Dataset, device: str | None, precision: Precision)
     images = [ImageOps.fit(dataset.image(sample), (SIDE, SIDE)) for sample in dataset.samples[:IMAGES]]
     damaged = [PILLOW_CODECS["jpeg"].round_trip(image, 20).image for image in images]
     reference, distorted = (as_batch(some).contiguous().to(chosen) / 255 for some in (images, damaged))
-    stock = open_clip.create_model("ViT-B-16-quickgelu", pretrained="openai", device=chosen).visual
+    stock: Any = open_clip.create_model("ViT-B-16-quickgelu", pretrained="openai", device=chosen).visual
     forms: dict[str, Similarity] = {
         "stock open_clip": partial(_stock_similarity, stock.eval().requires_grad_(False))
-    }  # pyright: ignore[reportAttributeAccessIssue, reportFunctionMemberAccess]
+    }
     forms |= {name: MLCLIPSim.load("whole", chosen, precision, name) for name in ("default", "fast")}
 
     def score(similarity: Similarity) -> float:

@@ -36,7 +36,7 @@ def match_voc(found: Detections, objects: Sequence[LabelledBox]) -> Tally:
             best = candidates.argmax()
             hit, ignored = best not in taken, not easy[best]
             taken.add(best)
-        tally[found.labels[index]][1].append((float(found.scores[index]), int(hit), int(ignored)))
+        tally[str(found.labels[index])][1].append((float(found.scores[index]), int(hit), int(ignored)))
     return tally
 
 
