@@ -1,11 +1,10 @@
 """Converting many files: where each output goes, and going on past a bad one."""
 
-import io
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -21,8 +20,12 @@ class Job(NamedTuple):
     source: Path
     target: Path
 
-    def open(self) -> BinaryIO:
-        return io.BytesIO(sys.stdin.buffer.read()) if self.source == STANDARD else self.source.open("rb")
+    def read(self) -> bytes:
+        return sys.stdin.buffer.read() if self.source == STANDARD else self.source.read_bytes()
+
+
+# From an input's bytes, and its output's path, to the output's bytes.
+Conversion = Callable[[bytes, Path], bytes]
 
 
 def plan(inputs: Sequence[Path], output: str | None, reads: Collection[str], writes: str) -> list[Job]:
@@ -73,13 +76,13 @@ class Tally(NamedTuple):
     bytes_after: int = 0
 
 
-def convert_all(jobs: Sequence[Job], convert: Callable[[Job], bytes], settings: str, force: bool) -> bool:
+def convert_all(jobs: Sequence[Job], convert: Conversion, settings: str, force: bool) -> bool:
     """Reports each failure in one line. Returns whether there was none.
 
     `settings` names all that an output depends on, beside its input.
     """
     if jobs[0].target == STANDARD:
-        sys.stdout.buffer.write(convert(jobs[0]))
+        sys.stdout.buffer.write(convert(jobs[0].read(), STANDARD))
         return True
     ledger, tallies = Ledger(settings) if len(jobs) > 1 else None, [Tally()]
     own = processes.own_share(jobs)
@@ -92,22 +95,23 @@ def convert_all(jobs: Sequence[Job], convert: Callable[[Job], bytes], settings: 
     total = _sum(processes.gathered(_sum(tallies)))
     if not processes.rank() and (total.written or total.current):
         what = jobs[0].target if len(jobs) == 1 else f"{total.written} of {len(jobs)} files"
-        sizes = f": {total.bytes_before:,} bytes became {total.bytes_after:,}" * bool(total.bytes_before)
+        sizes = f": {total.bytes_before:,} bytes became {total.bytes_after:,}" * bool(total.written)
         print(f"wrote {what}{sizes}" + f"; {total.current} were up to date" * bool(total.current))
     return total.written + total.current == len(jobs)
 
 
-def _convert(job: Job, convert: Callable[[Job], bytes], ledger: Ledger | None, force: bool) -> Tally:
+def _convert(job: Job, convert: Conversion, ledger: Ledger | None, force: bool) -> Tally:
+    source = job.read()
     if job.target.exists():
-        if ledger and ledger.vouches_for(job.source, job.target):
+        if ledger and ledger.vouches_for(source, job.target):
             return Tally(current=1)
         if not force:
             raise ClipcodecError(f"{job.target} exists: pass --force to replace it")
-    data = convert(job)
+    data = convert(source, job.target)
     if ledger:
-        ledger.record(job.source, job.target, data)
+        ledger.record(source, job.target, data)
     write_atomically(job.target, data)
-    return Tally(1, 0, 0 if job.source == STANDARD else job.source.stat().st_size, len(data))
+    return Tally(1, 0, len(source), len(data))
 
 
 def _sum(tallies: Sequence[Tally]) -> Tally:

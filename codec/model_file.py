@@ -21,6 +21,7 @@ METADATA_KEY = "clipcodec-model-1"
 BACKBONES_KEY = "trained-through"
 # The only networks that a file without that key can have been trained through.
 UNRECORDED_BACKBONES = ["clip", "resnet18.a1_in1k"]
+FIRST_MSE_MODEL = "1b58a0"
 
 
 def save_model(network: Network, path: Path, backbones: Iterable[str] = ()) -> None:
@@ -63,7 +64,7 @@ def trained_through(name_or_path: str | Path) -> list[str]:
         recorded = file.metadata().get(BACKBONES_KEY)
     if recorded:
         return json.loads(recorded)
-    return [] if name_or_path == "mse-1" else UNRECORDED_BACKBONES
+    return [] if model_digest(name_or_path).hex().startswith(FIRST_MSE_MODEL) else UNRECORDED_BACKBONES
 
 
 def model_digest(name_or_path: str | Path) -> bytes:

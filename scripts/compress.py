@@ -5,7 +5,9 @@ A rerun finishes a job that was cut short.
 example: clipcodec compress photos -o small --quality 40
 """
 
+import io
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from .options import add_device, add_encoding, add_files, positive
 
@@ -23,13 +25,12 @@ def describe(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
-    from ..codec.folders import Job, convert_all, plan
+    from ..codec.folders import convert_all, plan
     from ..codec.images import IMAGE_SUFFIXES, read_image
     from ..codec.processes import joined
 
-    def compress(job: Job) -> bytes:
-        with job.open() as file:
-            return codec.compress(read_image(file, keep_alpha=True), **rate)
+    def compress(source: bytes, _: Path) -> bytes:
+        return codec.compress(read_image(io.BytesIO(source), keep_alpha=True), **rate)
 
     jobs = plan(arguments.inputs, arguments.output, IMAGE_SUFFIXES, SUFFIX)
     rate = {key: getattr(arguments, key) for key in ("quality", "bpp", "max_bytes")}

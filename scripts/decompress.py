@@ -4,6 +4,7 @@ example: clipcodec decompress small -o restored
 """
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from ..checkpoints import DEFAULT_MODEL
 from .options import add_device, add_files
@@ -26,14 +27,13 @@ def describe(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
-    from ..codec.folders import Job, convert_all, plan
+    from ..codec.folders import convert_all, plan
     from ..codec.images import image_file
     from ..codec.processes import joined
 
-    def decompress(job: Job) -> bytes:
-        with job.open() as file:
-            image = codec.decompress(file.read(), arguments.for_people)
-        return image_file(image, job.target if job.target.suffix else job.target.with_suffix(".png"))
+    def decompress(source: bytes, target: Path) -> bytes:
+        image = codec.decompress(source, arguments.for_people)
+        return image_file(image, target if target.suffix else target.with_suffix(".png"))
 
     jobs = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
     with joined():

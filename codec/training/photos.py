@@ -83,7 +83,9 @@ class Crops(IterableDataset[Batch]):
         while usable:
             for path in [usable[index] for index in random.permutation(len(usable))]:
                 try:
-                    yield self._varied(read_image(path), _annotated_boxes(path), random)
+                    # Boxes refer to the pixels as they are stored.
+                    boxes = _annotated_boxes(path)
+                    yield self._varied(read_image(path, upright=not len(boxes)), boxes, random)
                 except ClipcodecError as error:
                     log.warning("skipping %s: %s", path, error)
                     usable.remove(path)

@@ -71,7 +71,7 @@ class VisionLanguageModel(Model):
         inputs = self._processor(
             text=[self._before] * count, images=[[image] for image in images.to(device)], return_tensors="pt"
         ).to(device, self.runtime.dtype)
-        seen = self.network(**inputs, use_cache=True, logits_to_keep=1).past_key_values
+        seen = self.network(**inputs, use_cache=True, logits_to_keep=1).cache
         logits: list[Tensor] = []
         for start in range(0, len(prompts), QUESTIONS_AT_ONCE):
             some = slice(start, start + QUESTIONS_AT_ONCE)
@@ -88,6 +88,6 @@ class VisionLanguageModel(Model):
         ends, which = (text.attention_mask.sum(1) - 1).unique(return_inverse=True)
         cache.batch_repeat_interleave(len(prompts))
         logits = self.network(
-            input_ids=text.input_ids.repeat(images, 1), past_key_values=cache, logits_to_keep=ends
+            input_ids=text.input_ids.repeat(images, 1), cache=cache, logits_to_keep=ends
         ).logits
         return logits.unflatten(0, (images, -1))[:, range(len(prompts)), which].float().cpu()
