@@ -10,8 +10,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from ..checkpoints import find_model
+from ..checkpoints import find_model, shipped_name
 from ..checkpoints.errors import ClipcodecError
+from .bitstream.container import IDENTITY_BYTES
 from .files import write_atomically
 from .networks.config import NetworkConfig
 from .networks.full_size.hyperprior import FactorisedPrior
@@ -21,7 +22,6 @@ METADATA_KEY = "clipcodec-model-1"
 BACKBONES_KEY = "trained-through"
 # The only networks that a file without that key can have been trained through.
 UNRECORDED_BACKBONES = ["clip", "resnet18.a1_in1k"]
-FIRST_MSE_MODEL = "1b58a0"
 
 
 def save_model(network: Network, path: Path, backbones: Iterable[str] = ()) -> None:
@@ -64,7 +64,7 @@ def trained_through(name_or_path: str | Path) -> list[str]:
         recorded = file.metadata().get(BACKBONES_KEY)
     if recorded:
         return json.loads(recorded)
-    return [] if model_digest(name_or_path).hex().startswith(FIRST_MSE_MODEL) else UNRECORDED_BACKBONES
+    return [] if shipped_name(model_digest(name_or_path)[:IDENTITY_BYTES]) == "mse" else UNRECORDED_BACKBONES
 
 
 def model_digest(name_or_path: str | Path) -> bytes:

@@ -31,7 +31,7 @@ def damaged(data, chance):
 
 def fuzz(minutes):
     codec, golden = Codec.load(device="cpu"), Path(__file__).with_name("golden")
-    photo = Image.open(golden / "mse-1.png")
+    photo = Image.open(golden / "mse.png")
     (translucent := photo.copy()).putalpha(photo.convert("L"))
     images = [photo, photo.resize((1, 1)), photo.resize((TILE_SIDE + 5, 9)), translucent]
     seeds = [codec.compress(image, quality) for image in images for quality in (0, 100)]

@@ -102,7 +102,7 @@ def test_arrays_and_tensors_give_the_same_file(codec, small):
 
 def test_batches_keep_their_order(codec, small):
     images = [small, small.resize((40, 30)), small.rotate(180), small.convert("L")]
-    files = [*codec.compress_batch(images, 80), codec.compress(small, 5), Codec.load("mse-1").compress(small)]
+    files = [*codec.compress_batch(images, 80), codec.compress(small, 5), Codec.load("mse").compress(small)]
     tensors = codec.decompress_to_tensors(files)
     for data, tensor, image in zip(files, tensors, codec.decompress_batch(files), strict=True):
         assert torch.equal(tensor, PILToTensor()(image)) and not tensor.is_inference()
@@ -161,7 +161,7 @@ assert settings() == before
 def test_models_come_from_the_hub(tmp_path, small):
     repository, commit = tmp_path / "models--someone--codec", "0" * 40
     (repository / "snapshots" / commit).mkdir(parents=True)
-    (repository / "snapshots" / commit / "model.safetensors").symlink_to(find_model("mse-1"))
+    (repository / "snapshots" / commit / "model.safetensors").symlink_to(find_model("mse"))
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text(commit)
     small.save(tmp_path / "a.png")

@@ -48,10 +48,15 @@ def test_bytes_and_pixels_match_what_training_estimates(photo, quality):
     assert psnr(Image.fromarray(estimated), codec.decompress(data)) > 45
 
 
-@pytest.mark.parametrize("name", shipped_models())
+@pytest.mark.parametrize("name", sorted({*shipped_models(), *(path.stem for path in GOLDEN.glob("*.clc"))}))
 def test_stored_files_still_decode(codec, name):
-    decoded = codec.decompress((GOLDEN / f"{name}.clc").read_bytes())
-    assert psnr(Image.open(GOLDEN / f"{name}.png"), decoded) >= 48
+    """A model that changes or leaves the manifest fails here, and so does one that has no golden file."""
+    decoded, expected = (
+        codec.decompress((GOLDEN / f"{name}.clc").read_bytes()),
+        Image.open(GOLDEN / f"{name}.png"),
+    )
+    assert psnr(expected.convert("RGB"), decoded.convert("RGB")) >= 48
+    assert decoded.convert("RGBA").getchannel("A") == expected.convert("RGBA").getchannel("A")
 
 
 @pytest.mark.parametrize("quality", [0, 50, 100])

@@ -1,3 +1,4 @@
+import errno
 import io
 import subprocess
 import sys
@@ -75,6 +76,18 @@ def test_a_rerun_finishes_the_job_and_is_not_fooled(cli, small):
     assert "2 of 4" in cli(*command, "--force")[1] and files()["out/c.clc"] == whole["out/c.clc"]
 
 
+def test_a_full_disk_leaves_nothing_half_written(cli, small, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    for name in "ab":
+        small.save(f"{name}.png")
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        assert cli("compress", ".")[2].count("No space") == 2 and files().keys() == {"a.png", "b.png"}
+    assert "2 of 2" in cli("compress", ".")[1]
+
+
 def test_pipes_carry_transparency_and_no_metadata(small):
     (exif := Image.Exif()).get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "secret place"
     small.putalpha(small.convert("L"))
@@ -125,7 +138,7 @@ def test_a_bad_file_gets_one_line(cli, codec, small, command, spoil, message):
 def test_info_does_not_import_torch():
     script = "import sys; from clipcodec.scripts.main import main; sys.exit(main() or 'torch' in sys.modules)"
     subprocess.run(
-        [sys.executable, "-c", script, "info", Path(__file__).with_name("golden") / "mse-1.clc"], check=True
+        [sys.executable, "-c", script, "info", Path(__file__).with_name("golden") / "mse.clc"], check=True
     )
 
 

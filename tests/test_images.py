@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.images import as_shown, read_image
+from clipcodec.codec.training.photos import Crops
+from clipcodec.codec.training.recipe import load_recipe
+from clipcodec.evaluation.results import read_curve
 from clipcodec.evaluation.tasks.fidelity import psnr
 from PIL import ExifTags, Image
 from pillow_heif import from_pillow
@@ -89,3 +92,21 @@ def test_a_header_past_the_limit_is_refused_unread(cli, photo):
     data[29:33] = zlib.crc32(data[12:29]).to_bytes(4)
     Path("a.png").write_bytes(data)
     assert "200 megapixels" in cli("compress", "a.png")[2]
+
+
+def test_a_rotated_file_is_the_same_picture_to_every_command(cli, photo):
+    upright, exif = photo.crop((0, 0, 96, 64)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for folder in ("clean", "turned"):
+        Path(folder).mkdir()
+    upright.save("clean/a.png")
+    upright.transpose(Image.Transpose.ROTATE_90).save("turned/a.png", exif=exif)
+    assert "100.0000" in cli("score", "clean", "turned", "--measures", "psnr")[1]
+    seen = []
+    for folder in ("clean", "turned"):
+        cli("compress", folder)
+        cli("evaluate", folder, "--classifier", "--codecs", "jpeg", "-o", f"{folder}-results")
+        crops = Crops([Path(folder, "a.png")], load_recipe("mse")).one_each()
+        points = read_curve(Path(f"{folder}-results/jpeg.curve.json")).points
+        seen.append((Path(folder, "a.clc").read_bytes(), points, crops.tolist()))
+    assert seen[0] == seen[1]

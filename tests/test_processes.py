@@ -67,13 +67,13 @@ def test_a_sweep_gives_the_same_curves(photo):
 def test_training_gives_the_same_weights(photo):
     make_photos(photo, 6)
     Path("r.toml").write_text(
-        'start = "mse-1"\nsteps = 4\ncrop = 64\nbatch = 4\nlambdas = [15, 3000]\ntarget_bpp = [0.05, 1]\n'
+        'start = "mse"\nsteps = 4\ncrop = 64\nbatch = 4\nlambdas = [15, 3000]\ntarget_bpp = [0.05, 1]\n'
         'distortion = [{name = "mse"}, {name = "ms-ssim", weight = 0.1, images = 2}]\nprecision = "float32"\n'
     )
     for count in (1, 2):
         run(count, "train", "r.toml", "--data", "photos", "-o", str(count))
     before, one, two = (
         torch.nn.utils.parameters_to_vector(load_model(name).parameters())
-        for name in ("mse-1", "1/model.safetensors", "2/model.safetensors")
+        for name in ("mse", "1/model.safetensors", "2/model.safetensors")
     )
     assert (one - two).norm() < 0.05 * (one - before).norm()
