@@ -43,6 +43,18 @@ def test_a_cat_is_found_and_masked(runtime, cat):
     assert run_lengths.decode(found.masks[index]).mean() > 0.6
 
 
+def test_a_fitted_segmenter_learns_its_masks(cli, runtime, cat):
+    for folder in ("JPEGImages", "SegmentationClass", "ImageSets/Segmentation"):
+        Path("voc", folder).mkdir(parents=True)
+    classes = np.zeros(cat.shape[2:], np.uint8)
+    classes[:, : classes.shape[1] // 2] = 8
+    Image.fromarray(cat[0].permute(1, 2, 0).numpy()).save("voc/JPEGImages/a.jpg", quality=95)
+    Image.fromarray(classes).save("voc/SegmentationClass/a.png")
+    Path("voc/ImageSets/Segmentation/train.txt").write_text("a")
+    assert cli("fit-segmenter", "voc", "-o", "head.safetensors")[0] == 0
+    assert (load_segmenter("head.safetensors", runtime).predict(cat)[0] == classes).mean() > 0.8
+
+
 def test_folding_norms_changes_no_detection(cat, monkeypatch):
     (folded,) = load_detector(DETR, EXACT).predict(cat)
     monkeypatch.setattr(detectors, "_fold_frozen_norms", lambda network: None)
