@@ -161,7 +161,7 @@ assert settings() == before
 def test_models_come_from_the_hub(tmp_path, small):
     repository, commit = tmp_path / "models--someone--codec", "0" * 40
     (repository / "snapshots" / commit).mkdir(parents=True)
-    (repository / "snapshots" / commit / "model.safetensors").symlink_to(find_model("mse"))
+    (repository / "snapshots" / commit / "model.safetensors").symlink_to(find_model("mse-1"))
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text(commit)
     small.save(tmp_path / "a.png")

@@ -106,7 +106,7 @@ def test_a_rotated_file_is_the_same_picture_to_every_command(cli, photo):
     for folder in ("clean", "turned"):
         cli("compress", folder)
         cli("evaluate", folder, "--classifier", "--codecs", "jpeg", "-o", f"{folder}-results")
-        crops = Crops([Path(folder, "a.png")], load_recipe("mse")).one_each()
+        crops = Crops([Path(folder, "a.png")], load_recipe("mse-1")).one_each()
         points = read_curve(Path(f"{folder}-results/jpeg.curve.json")).points
         seen.append((Path(folder, "a.clc").read_bytes(), points, crops.tolist()))
     assert seen[0] == seen[1]

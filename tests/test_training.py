@@ -107,7 +107,7 @@ def test_a_time_budget_ends_the_run(cli, photos):
 def test_fine_tuning_through_both_measures(cli, photos):
     terms = '[{ name = "resnet18", zoom = 1.5 }, { name = "clipsim", images = 1 }, { name = "ms-ssim" }]'
     Path("tune.toml").write_text(f"steps = 1\ndistortion = {terms}\nlambdas = [1, 9]\ncrop = 64\nbatch = 2")
-    assert cli("train", "tune.toml", "--data", photos, "--start", "mse")[0] == 0
+    assert cli("train", "tune.toml", "--data", photos, "--start", "mse-1")[0] == 0
     (record,) = records("runs/tune")
     assert record["skipped"] == 0 and record["validation"][-1]["psnr"] > 28
     assert trained_through("runs/tune/model.safetensors") == ["clip", "resnet18.a1_in1k"]
@@ -133,7 +133,7 @@ def test_a_run_outlives_the_model_that_it_started_from(cli, photos):
 
 
 def test_a_grown_network_starts_out_the_same():
-    small, images = load_model("mse"), torch.rand(1, 3, 32, 32)
+    small, images = load_model("mse-1"), torch.rand(1, 3, 32, 32)
     sizes = {
         "widths": (40, 144),
         "hidden": (40, 136, 200),
@@ -153,7 +153,7 @@ def test_a_grown_network_starts_out_the_same():
 def test_ugicm_learns_two_decodings_of_one_file(cli, photos):
     terms = '[{ name = "mse" }, { name = "ugicm", images = 1 }]'
     Path("two.toml").write_text(f"steps = 2\ndistortion = {terms}\nlambdas = [9, 99]\ncrop = 32\nbatch = 2")
-    assert cli("train", "two.toml", "--data", photos, "--start", "mse")[0] == 0
+    assert cli("train", "two.toml", "--data", photos, "--start", "mse-1")[0] == 0
     model = ("--model", "runs/two/model.safetensors")
     cli("compress", photos / "0.jpg", "-o", "a.clc", *model)
     cli("decompress", "a.clc", "-o", "machines.png", *model)

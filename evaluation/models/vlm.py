@@ -69,7 +69,7 @@ class VisionLanguageModel(Model):
         """For each prompt, every image's logits of some tokens. An image is encoded once for all prompts."""
         device, count = self.runtime.device, len(images)
         inputs = self._processor(
-            text=[self._before] * count, images=[[image] for image in images.to(device)], return_tensors="pt"
+            text=[self._before] * count, images=[[image] for image in images.cpu()], return_tensors="pt"
         ).to(device, self.runtime.dtype)
         seen = self.network(**inputs, use_cache=True, logits_to_keep=1).cache
         logits: list[Tensor] = []
