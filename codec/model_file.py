@@ -64,7 +64,9 @@ def trained_through(name_or_path: str | Path) -> list[str]:
         recorded = file.metadata().get(BACKBONES_KEY)
     if recorded:
         return json.loads(recorded)
-    return [] if shipped_name(model_digest(name_or_path)[:IDENTITY_BYTES]) == "mse-1" else UNRECORDED_BACKBONES
+    return (
+        [] if shipped_name(model_digest(name_or_path)[:IDENTITY_BYTES]) == "mse-1" else UNRECORDED_BACKBONES
+    )
 
 
 def model_digest(name_or_path: str | Path) -> bytes:

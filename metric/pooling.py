@@ -19,7 +19,7 @@ from .clip_tower import BLOCKS
 from .hub import loading
 
 GROUPS, TEMPERATURE = 3, 2
-FLOOR = 1e-4
+FLOOR, KNEE = 1e-4, 0.03
 FAST_BLOCKS = 3
 
 
@@ -41,13 +41,29 @@ class PaperPooling(nn.Module):
         return 1 - self.distortion(differences)
 
 
-class GeometricPooling(nn.Module):
-    """A weighted geometric mean, scored on a log scale: halving the damage counts alike at any level."""
+class BlockPooling(nn.Module):
+    """A weight for each block's patches and for the embedding. The score has a logarithmic scale."""
 
-    def __init__(self, blocks: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.blocks = blocks
-        self.logits = nn.Parameter(torch.zeros(2 * blocks + (blocks == BLOCKS)))
+        self.blocks = BLOCKS
+        self.block_logits = nn.Parameter(torch.zeros(BLOCKS + 1))
+
+    def distortion(self, differences: Tensor) -> Tensor:
+        used = torch.cat([differences[:, :BLOCKS], differences[:, -1:]], dim=1)
+        return (used * self.block_logits.softmax(0)).sum(-1)
+
+    def forward(self, differences: Tensor) -> Tensor:
+        return 1 - torch.log1p(self.distortion(differences) / KNEE) / math.log1p(1 / KNEE)
+
+
+class GeometricPooling(nn.Module):
+    """A weighted geometric mean, for the first blocks, whose differences are of very unlike sizes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = FAST_BLOCKS
+        self.logits = nn.Parameter(torch.zeros(2 * FAST_BLOCKS))
 
     def _log_mean(self, differences: Tensor) -> Tensor:
         used = differences.clamp(min=0)
@@ -74,10 +90,10 @@ class EmbeddingPooling(nn.Module):
         return 1 - self.distortion(differences)
 
 
-Pooling = PaperPooling | GeometricPooling | EmbeddingPooling
+Pooling = PaperPooling | BlockPooling | GeometricPooling | EmbeddingPooling
 FORMS: dict[str, Callable[[], Pooling]] = {
-    "default": lambda: GeometricPooling(BLOCKS),
-    "fast": lambda: GeometricPooling(FAST_BLOCKS),
+    "default": BlockPooling,
+    "fast": GeometricPooling,
     "paper": PaperPooling,
 }
 
@@ -90,11 +106,9 @@ def load_pooling(name_or_path: str | Path) -> Pooling:
         data = path.read_bytes()
         stored = load(data) if data[8:9] == b"{" else torch.load(io.BytesIO(data), "cpu", weights_only=True)
     weights = dict(_tensors(stored))
-    if "logits" in weights and 2 <= (count := weights["logits"].numel()) <= 2 * BLOCKS + 1:
-        pooling = GeometricPooling(count // 2)
-    elif {"group_weight", "global_weight"} <= weights.keys():
-        pooling = PaperPooling()
-    else:
+    poolings = (form() for form in FORMS.values())
+    pooling = next((one for one in poolings if one.state_dict().keys() <= weights.keys()), None)
+    if pooling is None:
         raise ClipcodecError(f"{path} holds no weights for ML-CLIPSim")
     with loading(str(name_or_path)):
         pooling.load_state_dict(

@@ -11,7 +11,7 @@ from clipcodec.evaluation.preferences.distortions import all_distortions
 from clipcodec.evaluation.preferences.fitting import fit_pooling
 from clipcodec.evaluation.preferences.pairs import Pair, read_pairs
 from clipcodec.evaluation.tasks.fidelity import psnr
-from clipcodec.metric.pooling import GeometricPooling
+from clipcodec.metric.pooling import FORMS
 from PIL import Image
 
 PAIRS = ("pairs", "photos", "--side", 48, "--models", "--classifier", "resnet18.a1_in1k")
@@ -78,11 +78,12 @@ def test_fitting_and_benchmarking_in_the_authors_layout(cli, photo):
     assert "overwritten" in cli("pairs", "set/images/ref", "-o", "set", *PAIRS[2:])[2]
 
 
-def test_the_fit_finds_the_block_that_decides_the_votes():
+@pytest.mark.parametrize(("form", "differences"), [("default", 25), ("fast", 6)])
+def test_the_fit_finds_the_block_that_decides_the_votes(form, differences):
     torch.manual_seed(0)
-    first, second = torch.rand(2, 500, 6)
-    pooling = fit_pooling(GeometricPooling(3), first, second, (first[:, 4] < second[:, 4]).float())
-    assert pooling.logits.softmax(0)[4] > 0.9
+    first, second = torch.rand(2, 500, differences)
+    (logits,) = fit_pooling(FORMS[form](), first, second, (first[:, 4] < second[:, 4]).float()).parameters()
+    assert logits.softmax(0)[4] > 0.9
 
 
 def test_a_box_takes_only_a_free_box_of_its_class():

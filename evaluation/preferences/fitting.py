@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ...codec.files import write_atomically
 from ...metric import MLCLIPSim
-from ...metric.pooling import FORMS, PaperPooling, Pooling
+from ...metric.pooling import FORMS, BlockPooling, PaperPooling, Pooling
 from ..cache import Cache
 from ..models.model import Runtime
 from .measuring import clip_differences
@@ -53,10 +53,14 @@ def fit_pooling(pooling: Pooling, first: Tensor, second: Tensor, votes: Tensor) 
     log_sharpness = torch.tensor(PAPER_SHARPNESS).log().requires_grad_(not isinstance(pooling, PaperPooling))
     optimizer = torch.optim.LBFGS([*weights, log_sharpness], max_iter=200, line_search_fn="strong_wolfe")
 
+    def quality(differences: Tensor) -> Tensor:
+        # Fitted before its logarithm, the default form carries over better to other voters.
+        return -pooling.distortion(differences) if isinstance(pooling, BlockPooling) else pooling(differences)
+
     def cost() -> Tensor:
         optimizer.zero_grad()
         loss = F.binary_cross_entropy_with_logits(
-            log_sharpness.exp() * (pooling(first) - pooling(second)), votes
+            log_sharpness.exp() * (quality(first) - quality(second)), votes
         )
         (loss := loss + PULL * sum(weight.square().sum() for weight in weights)).backward()
         return loss
