@@ -8,12 +8,11 @@ from PIL import Image
 from torch import Tensor
 
 from ..checkpoints.errors import ClipcodecError
+from ..metric.measure import WIDEST_REFERENCE
 from .bitstream.alpha import write_alpha
-from .images import as_shown
+from .images import as_shown, from_sixteen_bits
 
 AnyImage = Image.Image | np.ndarray | Tensor
-# Resizing overshoots a little. Anything past this is on another scale, such as 0-255.
-WIDEST_FLOATS = (-0.25, 1.25)
 
 
 class Picture(NamedTuple):
@@ -44,10 +43,11 @@ def _as_pillow(image: object) -> Image.Image:
             "expected an array of (height, width, channels) or a tensor of (channels, height, width), "
             f"with 1, 3 or 4 channels, not {given}"
         )
-    if image.dtype.kind == "f" and WIDEST_FLOATS[0] <= image.min() and image.max() <= WIDEST_FLOATS[1]:
+    low, high = WIDEST_REFERENCE
+    if image.dtype.kind == "f" and low <= image.min() and image.max() <= high:
         image = (255 * image.clip(0, 1)).round().astype(np.uint8)
     elif image.dtype == np.uint16:
-        image = (image / 257).round().astype(np.uint8)
+        image = from_sixteen_bits(image)
     elif image.dtype != np.uint8:
         raise ClipcodecError(f"expected uint8, uint16, or floats in [0, 1], not these {given}")
     return Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)

@@ -19,7 +19,7 @@ from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Contents, pack, unp
 from .coder import Coder
 from .model_file import load_model, model_digest
 from .networks.network import Network
-from .rate_control import CLOSE_ENOUGH, file_within
+from .rate_control import AIM, file_within
 
 DEFAULT_QUALITY = 50
 ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
@@ -61,7 +61,7 @@ class Codec:
             return self.compress_batch([image], quality)[0]
         picture = as_picture(image)
         # A rate lies in the middle of the sizes that the search accepts.
-        budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].numel() / 8 * 2 / (1 + CLOSE_ENOUGH)
+        budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].numel() / 8 / AIM
         coder = self._coders[self.identity]
         data = file_within(budget, coder, picture.pixels, lambda *coded: self._files([picture], *coded)[0])
         if max_bytes and len(data) > max_bytes:

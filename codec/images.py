@@ -1,6 +1,7 @@
 """Any still image as the 8-bit sRGB picture that a viewer shows."""
 
 import io
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,10 +15,11 @@ from .bitstream.container import check_size
 # JPEG XL is listed so that a folder's photos in it are reported, not passed over.
 _FORMATS = "avif bmp gif heic heif jfif jp2 jpe jpeg jpg jxl mpo pgm png ppm tif tiff webp"
 IMAGE_SUFFIXES = frozenset(f".{name}" for name in _FORMATS.split())
+_register_heic = cache(register_heif_opener)
 
 
 def read_image(file: Path | BinaryIO, upright: bool = True, keep_alpha: bool = False) -> Image.Image:
-    register_heif_opener()
+    _register_heic()
     try:
         with Image.open(file) as image:
             return as_shown(image, upright, keep_alpha)
@@ -73,7 +75,11 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     if image.mode == "F" or values.min() < 0 or values.max() > 65535:
         raise ClipcodecError("floating-point, signed and 32-bit images are not supported")
-    return Image.fromarray((values / 257).round().astype(np.uint8))
+    return Image.fromarray(from_sixteen_bits(values))
+
+
+def from_sixteen_bits(values: np.ndarray) -> np.ndarray:
+    return (values / 257).round().astype(np.uint8)
 
 
 def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:

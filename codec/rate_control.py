@@ -11,6 +11,7 @@ from .bitstream.container import OVERHEAD
 from .coder import Coder
 
 CLOSE_ENOUGH = 0.95
+AIM = (1 + CLOSE_ENOUGH) / 2  # of the budget
 # What the shipped models give on an average photo: the rate at quality 0, and its growth a step.
 LOWEST_BPP, USUAL_SLOPE = 0.052, 0.031
 FLATTEST_SLOPE = 0.004
@@ -54,7 +55,7 @@ def search(budget: float, guess: float, encode: Callable[[int], bytes]) -> bytes
 
 
 def _towards(budget: float, quality: int, size: float, slope: float = USUAL_SLOPE) -> float:
-    return quality + math.log(budget * (1 + CLOSE_ENOUGH) / 2 / size) / slope
+    return quality + math.log(budget * AIM / size) / slope
 
 
 def _first_guess(budget: float, coder: Coder, pixels: Tensor) -> float:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# Winograd's method interpolates at these points and at infinity. Of the usual sets, it loses least precision.
+# Winograd's method interpolates at these points and at infinity.
 POINTS = (0, 1, -1, 0.5, -2)
 TILE = len(POINTS) + 1
 TILES_AT_ONCE = 192
