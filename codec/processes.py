@@ -1,5 +1,6 @@
 """Sharing work among the processes that `torchrun` starts. Without it, there is one."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,10 @@ def joined() -> Iterator[None]:
         "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE
     )
     yield
+    # A process that left early could abort, and torchrun would then kill the one that is still saving.
+    distributed.barrier()
+    # DDP holds the group until it is collected, and the group's threads must end before Python does.
+    gc.collect()
     distributed.destroy_process_group()
 
 
