@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 from PIL import Image
@@ -21,7 +22,10 @@ from .model_file import load_model, model_digest
 from .networks.network import Network
 from .rate_control import AIM, file_within
 
-DEFAULT_QUALITY = 50
+if TYPE_CHECKING:
+    from .training.refining import Refiner
+
+DEFAULT_QUALITY, MOST_EFFORT = 50, 100
 ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
 
 
@@ -51,33 +55,39 @@ class Codec:
         *,
         bpp: float | None = None,
         max_bytes: int | None = None,
+        effort: int = 0,
     ) -> bytes:
         """A whole `.clc` file. Quality 0 gives about 0.05 bits a pixel on photos, and 100 about 1.
 
         The default is 50. In its place, `bpp` is a rate to come near, and `max_bytes` a size never to exceed.
+        `effort` is a number of slow steps that fit the file to what models see. It needs the `metric` extra.
         """
-        self.check_rate(quality, bpp, max_bytes)
+        self.check_settings(quality, bpp, max_bytes, effort)
         if not (bpp or max_bytes):
-            return self.compress_batch([image], quality)[0]
+            return self.compress_batch([image], quality, effort=effort)[0]
         picture = as_picture(image)
         # A rate lies in the middle of the sizes that the search accepts.
         budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].numel() / 8 / AIM
-        coder = self._coders[self.identity]
-        data = file_within(budget, coder, picture.pixels, lambda *coded: self._files([picture], *coded)[0])
+        data = file_within(
+            budget,
+            self._coders[self.identity],
+            picture.pixels,
+            lambda level: self._latent([picture], level, effort),
+            lambda latent, level: self._files([picture], latent, level)[0],
+        )
         if max_bytes and len(data) > max_bytes:
             raise ClipcodecError(f"{max_bytes} bytes is too few: the smallest file has {len(data)}")
         return data
 
-    def compress_batch(self, images: Iterable[AnyImage], quality: int | None = None) -> list[bytes]:
+    def compress_batch(
+        self, images: Iterable[AnyImage], quality: int | None = None, *, effort: int = 0
+    ) -> list[bytes]:
         """Small images of one size are coded together, which is quicker."""
-        self.check_rate(quality)
+        self.check_settings(quality, effort=effort)
         level = NO_QUALITY if self.config.one_rate else DEFAULT_QUALITY if quality is None else int(quality)
 
         def together(pictures: list[Picture]) -> list[bytes]:
-            pixels = torch.stack([picture.pixels for picture in pictures])
-            return self._files(
-                pictures, self._coders[self.identity].analyse(pixels, [level] * len(pixels)), level
-            )
+            return self._files(pictures, self._latent(pictures, level, effort), level)
 
         return in_batches(
             map(as_picture, images), lambda picture: picture.pixels.shape[:2], together, self.device
@@ -113,7 +123,9 @@ class Codec:
             contents, lambda one: (one.height, one.width, one.model, len(one.streams)), together, self.device
         )
 
-    def check_rate(self, quality: int | None, bpp: float | None = None, max_bytes: int | None = None) -> None:
+    def check_settings(
+        self, quality: int | None, bpp: float | None = None, max_bytes: int | None = None, effort: int = 0
+    ) -> None:
         """Raises the error that `compress` would, for these arguments."""
         given = [value for value in (quality, bpp, max_bytes) if value is not None]
         if given and self.config.one_rate:
@@ -124,6 +136,27 @@ class Codec:
             raise ClipcodecError(f"quality is a whole number from 0 to 100, not {quality!r}")
         if given and quality is None and not 0 < given[0] < math.inf:
             raise ClipcodecError(f"bpp and max_bytes are above 0, not {given[0]!r}")
+        if effort not in range(MOST_EFFORT + 1):
+            raise ClipcodecError(f"effort is a whole number from 0 to {MOST_EFFORT}, not {effort!r}")
+        if effort and self.config.one_rate:
+            raise ClipcodecError("a full-size model takes no effort")
+        if effort:
+            # A download that fails does so here, once, and not for every file.
+            _ = self._refiner
+
+    @cached_property
+    def _refiner(self) -> "Refiner":
+        from .training.refining import Refiner
+
+        return Refiner(self._coders[self.identity].network, self.device, self.dtype)
+
+    def _latent(self, pictures: Sequence[Picture], quality: int, effort: int) -> Tensor:
+        pixels = torch.stack([picture.pixels for picture in pictures])
+        latent = self._coders[self.identity].analyse(pixels, [quality] * len(pictures))
+        if not effort:
+            return latent
+        images = zip(latent.split(1), pixels.split(1), strict=True)
+        return torch.cat([self._refiner.refine(*image, quality, int(effort)) for image in images])
 
     def _files(self, pictures: Sequence[Picture], latent: Tensor, quality: int) -> list[bytes]:
         height, width, _ = pictures[0].pixels.shape

@@ -1,14 +1,13 @@
 """A network at work on batches of one size, a tile at a time, so that memory hardly grows with the image."""
 
-from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from ..metric.precision import autocast
-from .bitstream.container import TILE_SIDE, Stream
+from .areas import tiles
+from .bitstream.container import Stream
 from .bitstream.sources import ReadingSource, WritingSource
 from .networks.checkerboard import Checkerboard
 from .networks.config import STRIDE
@@ -17,36 +16,12 @@ from .networks.network import Network
 from .networks.sources import Latents, Source
 
 
-class Area(NamedTuple):
-    """A rectangle of latent positions."""
-
-    top: int
-    left: int
-    bottom: int
-    right: int
-
-    def of(self, maps: Tensor, scale: int = 1) -> Tensor:
-        return maps[:, scale * self.top : scale * self.bottom, scale * self.left : scale * self.right]
-
-    def widened(self, margin: int) -> tuple["Area", "Area"]:
-        """The wider area, and this one's place within it."""
-        top, left = max(0, self.top - margin), max(0, self.left - margin)
-        inner = Area(self.top - top, self.left - left, self.bottom - top, self.right - left)
-        return Area(top, left, self.bottom + margin, self.right + margin), inner
-
-
-def _tiles(latent: Tensor) -> Iterator[Area]:
-    side = TILE_SIDE // STRIDE
-    for top, left in product(*(range(0, length, side) for length in latent.shape[1:3])):
-        yield Area(top, left, top + side, left + side)
-
-
 class Coder:
     """The transforms see past a tile's edge as far as they can look, so tiles leave no seams."""
 
     def __init__(self, network: Network, device: torch.device, dtype: torch.dtype) -> None:
         self._config, self._device, self._dtype = network.config, device, dtype
-        self._network = network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+        self.network = network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         # No TF32, autocast or matmul setting reaches float64, so the scales come out alike everywhere.
         # Apple's GPUs have no float64.
         self._exact_device = torch.device("cpu") if device.type == "mps" else device
@@ -57,10 +32,10 @@ class Coder:
         """`pixels` is uint8, with channels last."""
         latent, quality = self._empty_latent(*pixels.shape[:3]), self._vector(qualities)
         pixels = pad_to_multiple(pixels.to(self._device), self._config.multiple)
-        for tile in _tiles(latent):
+        for tile in tiles(latent):
             wider, inner = tile.widened(self._config.reach)
             with autocast(self._device, self._dtype):
-                analysed = self._network.analysis(wider.of(pixels, STRIDE).float().div_(255), quality)
+                analysed = self.network.analysis(wider.of(pixels, STRIDE).float().div_(255), quality)
             tile.of(latent).copy_(inner.of(analysed))
         return latent
 
@@ -68,9 +43,9 @@ class Coder:
     def write(self, latent: Tensor, qualities: Sequence[int]) -> list[list[Stream]]:
         """Each image's streams."""
         streams: list[list[Stream]] = [[] for _ in qualities]
-        for tile in _tiles(latent):
+        for tile in tiles(latent):
             with autocast(self._device, self._dtype):
-                hyper = self._network.hyper_analysis(main := tile.of(latent), self._vector(qualities)).float()
+                hyper = self.network.hyper_analysis(main := tile.of(latent), self._vector(qualities)).float()
             source = WritingSource(Latents(main.to(self._exact_device), hyper.to(self._exact_device)))
             self._run_schedule(source, qualities, main)
             for image, written in enumerate(streams):
@@ -82,7 +57,7 @@ class Coder:
         self, streams: Sequence[Sequence[Stream]], qualities: Sequence[int], height: int, width: int
     ) -> Tensor:
         latent = self._empty_latent(len(streams), height, width)
-        parts = [tile.of(latent) for tile in _tiles(latent)] if len(streams[0]) > 1 else [latent]
+        parts = [tile.of(latent) for tile in tiles(latent)] if len(streams[0]) > 1 else [latent]
         for part, *of_each_image in zip(parts, *streams, strict=True):
             part.copy_(self._run_schedule(source := ReadingSource(of_each_image), qualities, part))
             source.verify()
@@ -97,9 +72,9 @@ class Coder:
         )
         quality, for_machines = self._vector(qualities), self._vector([not for_people] * count)
         with torch.inference_mode(), autocast(self._device, self._dtype):
-            for tile in _tiles(latent):
+            for tile in tiles(latent):
                 wider, inner = tile.widened(self._config.reach)
-                values = inner.of(self._network.synthesis(wider.of(latent), quality, for_machines), STRIDE)
+                values = inner.of(self.network.synthesis(wider.of(latent), quality, for_machines), STRIDE)
                 tile.of(pixels, STRIDE).copy_(values.mul_(255).round_().clamp_(0, 255))
         return pixels
 
@@ -113,6 +88,6 @@ class Coder:
     def _run_schedule(self, source: Source, qualities: Sequence[int], like: Tensor) -> Tensor:
         board = Checkerboard(like.shape[1], like.shape[2], self._exact_device)
         with autocast(self._exact_device, torch.float64):
-            return self._network.schedule(
+            return self.network.schedule(
                 source, self._vector(qualities).to(self._exact_device).double(), board
             )

@@ -1,72 +1,22 @@
-"""Converting many files: where each output goes, and going on past a bad one."""
+"""Converting many files, and going on past a bad one."""
 
-import os
 import sys
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from tqdm import tqdm
 
 from ..checkpoints.errors import ClipcodecError
 from . import processes
-from .files import files_under, remove_partial_files, write_atomically
+from .conversions import Conversion, Opened
+from .files import remove_partial_files, write_atomically
+from .jobs import STANDARD, Job
 from .ledger import Ledger
 
-STANDARD = Path("-")
-
-
-class Job(NamedTuple):
-    source: Path
-    target: Path
-
-    def read(self) -> bytes:
-        return sys.stdin.buffer.read() if self.source == STANDARD else self.source.read_bytes()
-
-
-# From an input's bytes, and its output's path, to the output's bytes.
-Conversion = Callable[[bytes, Path], bytes]
-
-
-def plan(inputs: Sequence[Path], output: str | None, reads: Collection[str], writes: str) -> list[Job]:
-    """Outputs lie beside their inputs, or mirror them under `output`. Clashes are caught before any work."""
-    if STANDARD in inputs or output == "-":
-        if len(inputs) > 1 or inputs[0].is_dir() or Path(output or STANDARD).is_dir():
-            raise ClipcodecError("- stands for one file, and goes with one file")
-        return [Job(inputs[0], Path(output or STANDARD))]
-    jobs: list[Job] = []
-    for given in inputs:
-        if not given.exists():
-            raise ClipcodecError(f"{given}: no such file or folder")
-        root, sources = (given, files_under(given, reads)) if given.is_dir() else (given.parent, [given])
-        if not sources:
-            raise ClipcodecError(f"{given}: nothing to convert in this folder")
-        jobs += [
-            Job(path, Path(output or root, path.relative_to(root)).with_suffix(writes)) for path in sources
-        ]
-    if output and Path(output).suffix and not output.endswith(("/", os.sep)) and not Path(output).is_dir():
-        if len(inputs) == 1 and not inputs[0].is_dir():
-            jobs = [Job(inputs[0], Path(output))]
-        elif Path(output).suffix.lower() == writes:
-            raise ClipcodecError(f"{output} is one file: give a folder for several inputs")
-    return _without_clashes(jobs)
-
-
-def _without_clashes(jobs: Sequence[Job]) -> list[Job]:
-    sources = {_identity(job.source) for job in jobs}
-    by_target: dict[Path, Job] = {}
-    for job in jobs:
-        if job.target.exists() and _identity(job.target) in sources:
-            raise ClipcodecError(f"{job.target} is an input, and is never overwritten")
-        first = by_target.setdefault(job.target.resolve(), job)
-        if first is not job and first.source.resolve() != job.source.resolve():
-            raise ClipcodecError(f"{first.source} and {job.source} would both become {job.target}")
-    return list(by_target.values())
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat() if path.exists() else path.lstat()
-    return status.st_dev, status.st_ino
+# So many are opened before any is coded, so that those of one size can be coded together.
+FILES_AT_ONCE, PIXELS_AT_ONCE = 64, 4_000_000
 
 
 class Tally(NamedTuple):
@@ -76,23 +26,24 @@ class Tally(NamedTuple):
     bytes_after: int = 0
 
 
-def convert_all(jobs: Sequence[Job], convert: Conversion, settings: str, force: bool) -> bool:
-    """Reports each failure in one line. Returns whether there was none.
+class _Pending(NamedTuple):
+    job: Job
+    source: bytes
+    opened: Opened
 
-    `settings` names all that an output depends on, beside its input.
-    """
+
+def convert_all(jobs: Sequence[Job], conversion: Conversion, force: bool) -> bool:
+    """Reports each failure in one line. Returns whether there was none."""
     if jobs[0].target == STANDARD:
-        sys.stdout.buffer.write(convert(jobs[0].read(), STANDARD))
+        sys.stdout.buffer.write(next(conversion.outputs([conversion.open(jobs[0].read(), STANDARD)])))
         return True
-    ledger, tallies = Ledger(settings) if len(jobs) > 1 else None, [Tally()]
+    converter = _Converter(conversion, Ledger(conversion.settings) if len(jobs) > 1 else None, force)
     own = processes.own_share(jobs)
-    for job in tqdm(own, unit="file", leave=False, delay=1, disable=True if processes.rank() else None):
-        try:
-            tallies.append(_convert(job, convert, ledger, force))
-        except (ClipcodecError, OSError) as error:
-            tqdm.write(f"clipcodec: {job.source}: {error}", sys.stderr)
+    bar = tqdm(own, unit="file", leave=False, delay=1, disable=True if processes.rank() else None)
+    for group in converter.groups(bar):
+        converter.finish(group)
     remove_partial_files([job.target for job in own])
-    total = _sum(processes.gathered(_sum(tallies)))
+    total = _sum(processes.gathered(_sum(converter.tallies)))
     if not processes.rank() and (total.written or total.current):
         what = jobs[0].target if len(jobs) == 1 else f"{total.written} of {len(jobs)} files"
         sizes = f": {total.bytes_before:,} bytes became {total.bytes_after:,}" * bool(total.written)
@@ -100,18 +51,59 @@ def convert_all(jobs: Sequence[Job], convert: Conversion, settings: str, force: 
     return total.written + total.current == len(jobs)
 
 
-def _convert(job: Job, convert: Conversion, ledger: Ledger | None, force: bool) -> Tally:
-    source = job.read()
-    if job.target.exists():
-        if ledger and ledger.vouches_for(source, job.target):
-            return Tally(current=1)
-        if not force:
+class _Converter:
+    def __init__(self, conversion: Conversion, ledger: Ledger | None, force: bool) -> None:
+        self._conversion, self._ledger, self._force = conversion, ledger, force
+        self.tallies = [Tally()]
+
+    def groups(self, jobs: Iterable[Job]) -> Iterator[list[_Pending]]:
+        """The jobs that are still to do, opened."""
+        group: list[_Pending] = []
+        for job in jobs:
+            with _reporting(job):
+                if self._is_current(job, source := job.read()):
+                    self.tallies.append(Tally(current=1))
+                else:
+                    group.append(_Pending(job, source, self._conversion.open(source, job.target)))
+            if len(group) == FILES_AT_ONCE or sum(one.opened.pixels for one in group) >= PIXELS_AT_ONCE:
+                yield group
+                group.clear()
+        yield group
+
+    def finish(self, group: Sequence[_Pending]) -> None:
+        left = deque(group)
+        if len(group) > 1:
+            with suppress(ClipcodecError, OSError):
+                for data in self._conversion.outputs([one.opened for one in group]):
+                    self._write(left[0], data)
+                    left.popleft()
+        # After a failure the rest go one by one, which names the file at fault and spares the others.
+        for one in left:
+            with _reporting(one.job):
+                self._write(one, next(self._conversion.outputs([one.opened])))
+
+    def _is_current(self, job: Job, source: bytes) -> bool:
+        if not job.target.exists():
+            return False
+        if self._ledger and self._ledger.vouches_for(source, job.target):
+            return True
+        if not self._force:
             raise ClipcodecError(f"{job.target} exists: pass --force to replace it")
-    data = convert(source, job.target)
-    if ledger:
-        ledger.record(source, job.target, data)
-    write_atomically(job.target, data)
-    return Tally(1, 0, len(source), len(data))
+        return False
+
+    def _write(self, one: _Pending, data: bytes) -> None:
+        if self._ledger:
+            self._ledger.record(one.source, one.job.target, data)
+        write_atomically(one.job.target, data)
+        self.tallies.append(Tally(1, 0, len(one.source), len(data)))
+
+
+@contextmanager
+def _reporting(job: Job) -> Iterator[None]:
+    try:
+        yield
+    except (ClipcodecError, OSError) as error:
+        tqdm.write(f"clipcodec: {job.source}: {error}", sys.stderr)
 
 
 def _sum(tallies: Sequence[Tally]) -> Tally:

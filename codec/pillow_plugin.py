@@ -55,8 +55,8 @@ class _Decoder(ImageFile.PyDecoder):
 
 def _save(image: Image.Image, file: IO[bytes], _: str | bytes) -> None:
     options = image.encoderinfo
-    rate = {key: options[key] for key in ("quality", "bpp", "max_bytes") if key in options}
-    file.write(_codec(options.get("model", DEFAULT_MODEL)).compress(image, **rate))
+    settings = {key: options[key] for key in ("quality", "bpp", "max_bytes", "effort") if key in options}
+    file.write(_codec(options.get("model", DEFAULT_MODEL)).compress(image, **settings))
 
 
 Image.register_open(FORMAT, ClcImageFile, lambda prefix: prefix.startswith(MAGIC))

@@ -21,10 +21,15 @@ BLOCK, SAMPLED_ONE_IN, COST_OF_JOINS = 32, 2.5, 1.4
 NEARBY_QUALITIES = 12
 
 
-def file_within(budget: float, coder: Coder, pixels: Tensor, write: Callable[[Tensor, int], bytes]) -> bytes:
-    """`write` makes a file of a latent, at a quality."""
-    analysed = cache(lambda quality: coder.analyse(pixels[None], [quality]))
-    latest = None
+def file_within(
+    budget: float,
+    coder: Coder,
+    pixels: Tensor,
+    analyse: Callable[[int], Tensor],
+    write: Callable[[Tensor, int], bytes],
+) -> bytes:
+    """`analyse` gives the latent for a quality, and `write` makes a file of a latent, at a quality."""
+    analysed, latest = cache(analyse), None
 
     def encode(quality: int) -> bytes:
         nonlocal latest

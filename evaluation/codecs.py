@@ -1,6 +1,7 @@
 """The image codecs that a sweep compares."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,6 +16,7 @@ from ..checkpoints.errors import ClipcodecError
 from ..codec import Codec
 from ..codec.files import files_under
 from ..codec.model_file import trained_through
+from ..codec.training import refining
 from ..metric.precision import Precision
 from .results import UNCOMPRESSED
 
@@ -58,10 +60,15 @@ class Uncompressed:
 
 
 class LearnedCodec:
-    """Counts the whole file. `MODEL:people` is the decoding for people, of a model that has two."""
+    """Counts the whole file.
+
+    `MODEL:people` is the decoding for people, of a model that has two. `MODEL:effort=8` encodes with effort.
+    """
 
     def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
-        model = name.removesuffix(":people")
+        parts = re.fullmatch(r"(.*?)(:people)?(?::effort=([0-9]+))?", name, re.DOTALL)
+        assert parts
+        model, self._for_people, self._effort = parts[1], bool(parts[2]), int(parts[3] or 0)
         path = Path(model)
         # Every training run exports a `model.safetensors`, so its folder tells them apart.
         self.name = path.resolve().parent.name if path.stem == "model" else path.stem
@@ -69,12 +76,16 @@ class LearnedCodec:
         self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
         self.one_rate = self.codec.config.one_rate
         self.qualities = (0,) if self.one_rate else (0, 15, 30, 45, 60, 80, 100)
-        self._for_people = model != name
         if self._for_people:
             self.name, self.version = f"{self.name} for people", f"{self.version}, for people"
+        if self._effort:
+            self.codec.check_settings(None, effort=self._effort)
+            self.name = f"{self.name} at effort {self._effort}"
+            self.version = f"{self.version}, effort {self._effort}, {refining.TERMS}"
+            self.trained_through = sorted({*self.trained_through, *refining.BACKBONES})
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
-        data = self.codec.compress(image, None if self.one_rate else quality)
+        data = self.codec.compress(image, None if self.one_rate else quality, effort=self._effort)
         return Coded(len(data), len(data), self.codec.decompress(data, for_people=self._for_people))
 
 

@@ -1,6 +1,7 @@
-"""CompressAI's pretrained models, as anchors."""
+"""CompressAI's models: pretrained, as anchors, and untrained, to be timed."""
 
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -32,18 +33,39 @@ class ZooCodec:
         self.qualities = tuple(image.cfgs[architecture])
         self._build, self._networks = image_models[architecture], {}
 
-    @torch.no_grad()
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
         if quality not in self._networks:
             with loading(f"{self.name}, quality {quality}"):
                 self._networks[quality] = self._build(quality=quality, pretrained=True).eval()
-        network: Any = self._networks[quality]
-        pixels = F.pad(
-            as_batch([image]) / 255, (0, -image.width % MULTIPLE, 0, -image.height % MULTIPLE), "replicate"
-        )
-        coded = network.compress(pixels)
-        decoded = network.decompress(coded["strings"], coded["shape"])["x_hat"][
-            0, :, : image.height, : image.width
-        ]
+        coded = encode(self._networks[quality], image)
         size = sum(len(strings[0]) for strings in coded["strings"])
-        return Coded(size, size, to_pil_image((255 * decoded).round().clamp(0, 255).byte()))
+        return Coded(size, size, decode(self._networks[quality], coded).crop((0, 0, *image.size)))
+
+
+def is_installed() -> bool:
+    return find_spec("compressai") is not None
+
+
+def untrained(architecture: str) -> Any:
+    """`elic`, or one of the zoo's at quality 3. The weights are the same in every process."""
+    from compressai.models import Elic2022Official  # pyright: ignore[reportMissingImports]
+    from compressai.zoo import image_models  # pyright: ignore[reportMissingImports]
+
+    torch.manual_seed(0)
+    network = Elic2022Official() if architecture == "elic" else image_models[architecture](quality=3)
+    network.update(force=True)
+    return network.eval()
+
+
+@torch.no_grad()
+def encode(network: Any, image: Image.Image) -> dict[str, Any]:
+    padding = 0, -image.width % MULTIPLE, 0, -image.height % MULTIPLE
+    coded = network.compress(F.pad(as_batch([image]) / 255, padding, "replicate"))
+    return {key: coded[key] for key in ("strings", "shape")}
+
+
+@torch.no_grad()
+def decode(network: Any, coded: dict[str, Any]) -> Image.Image:
+    """Still padded."""
+    decoded = network.decompress(coded["strings"], coded["shape"])["x_hat"][0]
+    return to_pil_image((255 * decoded).round().clamp(0, 255).byte())

@@ -1,6 +1,6 @@
-"""Time coding, the metric or a sweep, beside its peer.
+"""Time each feature beside its peer, with peak memory.
 
-example: clipcodec benchmark kodak --quality 50
+example: clipcodec benchmark photos --of coding folders
 """
 
 from argparse import ArgumentParser, Namespace
@@ -8,32 +8,20 @@ from pathlib import Path
 
 from .options import add_device, add_encoding, add_precision
 
+SUBJECTS = ["coding", "folders", "full-size", "metric", "training", "sweep", "report"]
+
 
 def describe(parser: ArgumentParser) -> None:
-    parser.add_argument("images", type=Path, metavar="FOLDER")
-    parser.add_argument(
-        "--of",
-        default="coding",
-        choices=["coding", "network", "metric", "sweep"],
-        help="coding beside AVIF (the default) or beside the plain network, the metric, or a sweep",
-    )
+    parser.add_argument("images", type=Path, metavar="FOLDER", help="photos to make the inputs from")
+    parser.add_argument("--of", nargs="+", default=SUBJECTS[:1], choices=SUBJECTS, help="default: coding")
     add_encoding(parser)
     add_precision(parser)
     add_device(parser)
 
 
 def run(arguments: Namespace) -> None:
-    from ..codec import Codec
-    from ..evaluation.benchmarks.coding import benchmark_coding
-    from ..evaluation.benchmarks.metric import benchmark_metric
-    from ..evaluation.benchmarks.plain import benchmark_plain
-    from ..evaluation.benchmarks.sweeping import benchmark_sweep
-    from ..evaluation.datasets import open_dataset
+    from ..evaluation.benchmarks.subjects import benchmark
 
-    dataset, machine = open_dataset(arguments.images), (arguments.device, arguments.precision)
-    if arguments.of == "coding":
-        print(benchmark_coding(Codec.load(arguments.model, *machine), dataset, arguments.quality))
-    elif arguments.of == "network":
-        print(benchmark_plain(Codec.load(arguments.model, *machine), arguments.model, dataset))
-    else:
-        print((benchmark_metric if arguments.of == "metric" else benchmark_sweep)(dataset, *machine))
+    settings = arguments.model, arguments.quality, arguments.device, arguments.precision
+    for table in benchmark(arguments.images, arguments.of, *settings):
+        print(table, flush=True)

@@ -5,9 +5,7 @@ A rerun finishes a job that was cut short.
 example: clipcodec compress photos -o small --quality 40
 """
 
-import io
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from .options import add_device, add_encoding, add_files, positive
 
@@ -19,22 +17,29 @@ def describe(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--max-bytes", type=positive, metavar="N", help="in place of a quality: a size never to exceed"
     )
+    parser.add_argument(
+        "--effort",
+        type=int,
+        default=0,
+        metavar="STEPS",
+        help="slow steps that fit each file to what models see: try 8",
+    )
     add_device(parser)
 
 
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
-    from ..codec.folders import convert_all, plan
-    from ..codec.images import IMAGE_SUFFIXES, read_image
+    from ..codec.conversions import Compression
+    from ..codec.folders import convert_all
+    from ..codec.images import IMAGE_SUFFIXES
+    from ..codec.jobs import plan
     from ..codec.processes import joined
 
-    def compress(source: bytes, _: Path) -> bytes:
-        return codec.compress(read_image(io.BytesIO(source), keep_alpha=True), **rate)
-
     jobs = plan(arguments.inputs, arguments.output, IMAGE_SUFFIXES, SUFFIX)
-    rate = {key: getattr(arguments, key) for key in ("quality", "bpp", "max_bytes")}
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
-        codec.check_rate(**rate)
-        return not convert_all(jobs, compress, f"{codec.digest.hex()} {rate}", arguments.force)
+        compression = Compression(
+            codec, arguments.quality, arguments.bpp, arguments.max_bytes, arguments.effort
+        )
+        return not convert_all(jobs, compression, arguments.force)

@@ -4,7 +4,6 @@ example: clipcodec decompress small -o restored
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from ..checkpoints import DEFAULT_MODEL
 from .options import add_device, add_files
@@ -27,15 +26,12 @@ def describe(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
-    from ..codec.folders import convert_all, plan
-    from ..codec.images import image_file
+    from ..codec.conversions import Decompression
+    from ..codec.folders import convert_all
+    from ..codec.jobs import plan
     from ..codec.processes import joined
-
-    def decompress(source: bytes, target: Path) -> bytes:
-        image = codec.decompress(source, arguments.for_people)
-        return image_file(image, target if target.suffix else target.with_suffix(".png"))
 
     jobs = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
-        return not convert_all(jobs, decompress, f"for people: {arguments.for_people}", arguments.force)
+        return not convert_all(jobs, Decompression(codec, arguments.for_people), arguments.force)

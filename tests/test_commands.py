@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from clipcodec.codec.bitstream.container import pack, unpack
 from clipcodec.codec.files import _mark
 from clipcodec.evaluation.tasks.fidelity import psnr
 from clipcodec.scripts.main import COMMANDS
@@ -149,17 +150,21 @@ def test_help_has_an_example(cli, capsys, command):
     assert f"example: clipcodec {command}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("subject", "words"),
-    [
-        ("coding", "AVIF decode"),
-        ("network", "plain"),
-        ("metric", "stock open_clip"),
-        ("sweep", "cached sweep"),
-    ],
-)
-def test_benchmarks_name_their_peers(cli, small, monkeypatch, subject, words):
-    monkeypatch.setattr("clipcodec.evaluation.benchmarks.metric.REPEATS", 1)
-    small.save("a.png")
-    status, output, _ = cli("benchmark", ".", "--of", subject)
-    assert status == 0 and words in output
+def test_a_damaged_file_spares_those_that_were_decoded_with_it(cli, codec, small):
+    contents = unpack(data := codec.compress(small))
+    (stream,) = contents.streams
+    damaged = contents._replace(streams=[stream._replace(symbol_checksum=stream.symbol_checksum ^ 1)])
+    for name, file in zip("abc", (data, pack(damaged), data), strict=True):
+        Path(f"{name}.clc").write_bytes(file)
+    status, _, errors = cli("decompress", ".")
+    assert status == 1 and errors.count("\n") == 1 and "b.clc" in errors
+    assert {name for name in files() if name.endswith("png")} == {"a.png", "c.png"}
+
+
+def test_each_file_of_a_batch_gets_its_own_picture(cli, photo, monkeypatch):
+    monkeypatch.setattr("clipcodec.codec.folders.FILES_AT_ONCE", 4)
+    images = [photo.resize((48 + index % 2, 48)).rotate(50 * index) for index in range(7)]
+    for index, image in enumerate(images):
+        image.save(f"{index}.bmp")
+    assert cli("compress", ".", "--quality", 100)[0] == cli("decompress", ".")[0] == 0
+    assert all(psnr(image, Image.open(f"{index}.png")) > 22 for index, image in enumerate(images))

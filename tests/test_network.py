@@ -4,6 +4,7 @@ import torch
 from clipcodec.checkpoints import find_model, shipped_models
 from clipcodec.codec.model_file import load_model, model_digest
 from clipcodec.codec.networks.checkerboard import WINDOW, Checkerboard, take
+from clipcodec.codec.networks.compact.transforms import GatedBlock
 from clipcodec.codec.networks.config import NetworkConfig
 from clipcodec.codec.networks.convolution import MapConv
 from clipcodec.codec.networks.network import Network
@@ -53,6 +54,18 @@ def test_a_new_network_of_any_size_starts_as_a_working_transform(config):
     assert (network.synthesis(network.analysis(ramp, QUALITY), QUALITY, None) - ramp).abs().max() < 0.01
     estimate = network(ramp.permute(0, 3, 1, 2), QUALITY, Checkerboard(2, 3, CPU))
     assert estimate.images.shape == (1, 3, 32, 48)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 17, 40])
+@pytest.mark.parametrize("kernel", [1, 3, 5])
+def test_a_block_gives_the_same_in_bands(monkeypatch, rows, kernel):
+    monkeypatch.setattr("clipcodec.codec.networks.compact.transforms.VALUES_IN_A_BAND", 1)
+    torch.manual_seed(0)
+    block, x = GatedBlock(4, 4, kernel, switched=False), torch.rand(2, rows, 5, 4)
+    torch.nn.init.normal_(block.mix.weight)
+    whole = block(x, QUALITY, None)
+    with torch.no_grad():
+        assert not torch.allclose(x, whole) and torch.allclose(block(x, QUALITY, None), whole, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", shipped_models())

@@ -37,7 +37,7 @@ def chain(*widths: int, last_gain: float = 1.0) -> nn.Sequential:
         nn.init.normal_(linear.weight, std=linear.in_features**-0.5)
         nn.init.zeros_(linear.bias)
     linears[-1].weight.data *= last_gain
-    return nn.Sequential(*[layer for linear in linears for layer in (nn.ReLU(), linear)][1:])
+    return nn.Sequential(*[layer for linear in linears for layer in (nn.ReLU(inplace=True), linear)][1:])
 
 
 def linear_attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 2) -> Tensor:

@@ -61,21 +61,27 @@ def _bits(symbols: Tensor, prediction: Prediction) -> Tensor:
     return -torch.log2(prediction.likelihood(symbols) + SMALLEST_LIKELIHOOD).flatten(1).sum(1)
 
 
+def _batch_noise(like: Tensor) -> Tensor:
+    """A process takes its share of the whole batch's noise."""
+    noise = like.new_empty(len(like) * processes.count(), *like.shape[1:]).uniform_(-0.5, 0.5)
+    return processes.own_share(noise)
+
+
 class CountingSource:
     """Rounds, and counts each image's bits: as they are, and under noise, which has a gradient.
 
     With `softness` 1 the noisy values are handed on too, in place of the rounded ones.
     """
 
-    def __init__(self, latents: Latents, softness: Tensor | float) -> None:
-        self.latents, self.softness = latents, softness
+    def __init__(
+        self, latents: Latents, softness: Tensor | float, noise: Callable[[Tensor], Tensor] = _batch_noise
+    ) -> None:
+        self.latents, self.softness, self._noise = latents, softness, noise
         self.bits = self.noisy_bits = latents.main.new_zeros(len(latents.main))
 
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
         exact = prediction.in_steps(part(self.latents))
-        # A process takes its share of the whole batch's noise.
-        noise = exact.new_empty(len(exact) * processes.count(), *exact.shape[1:]).uniform_(-0.5, 0.5)
-        rounded, noise = exact.detach().round(), processes.own_share(noise)
+        rounded, noise = exact.detach().round(), self._noise(exact)
         with torch.no_grad():
             self.bits = self.bits + _bits(rounded, prediction)
         self.noisy_bits = self.noisy_bits + _bits(exact + noise, prediction)

@@ -1,1 +1,1 @@
-"""Times, each beside its peer's in the same run."""
+"""Times and peak memory, each beside its peer's in the same run."""

@@ -1,39 +1,56 @@
-"""Warm encode and decode times, beside AVIF's in the same run."""
+"""Encoding and decoding at four sizes, warm through the API and cold through the commands."""
 
-import io
-import statistics
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
-from PIL import Image
+from .. import zoo
+from .bench import CELL, SMALL, Bench, Size
+from .formats import Loader, architecture, decoding, encoding, nearest_qualities, ours, pillow
+from .timing import Runner, race
 
-from ...codec import Codec
-from ..codecs import PILLOW_CODECS
-from ..datasets import Dataset
-from .timing import warm_seconds
-
-
-def benchmark_coding(codec: Codec, dataset: Dataset, quality: int | None) -> str:
-    """A table of median times, from a Pillow image to bytes and back."""
-    timings = [_time_image(codec, dataset.image(sample), quality) for sample in dataset.samples]
-    medians = {name: statistics.median(timing[name] for timing in timings) for name in timings[0]}
-    lines = [
-        f"{name:<17}{1000 * seconds:8.1f} ms{seconds / medians['AVIF encode']:7.2f} of AVIF's encode"
-        for name, seconds in medians.items()
-    ]
-    return "\n".join([f"median of {len(timings)} images, AVIF at the same size", *lines])
+AVIF_PROGRAM = "import sys, PIL.Image as I; I.open(sys.argv[1]).save(sys.argv[2], quality={}, speed=6)"
 
 
-def _time_image(codec: Codec, image: Image.Image, quality: int | None) -> dict[str, float]:
-    avif, ours = PILLOW_CODECS["avif"], codec.compress(image, quality)
-    # AVIF takes longer for larger files, so it is timed at the quality whose payload is nearest our file.
-    level = min(
-        avif.qualities, key=lambda level: abs(avif.payload_bytes(avif.encode(image, level)) - len(ours))
-    )
-    theirs = avif.encode(image, level)
-    return warm_seconds(
-        {
-            "clipcodec encode": lambda: codec.compress(image, quality),
-            "clipcodec decode": lambda: codec.decompress(ours),
-            "AVIF encode": lambda: avif.encode(image, level),
-            "AVIF decode": lambda: Image.open(io.BytesIO(theirs)).load(),
+class Heat(NamedTuple):
+    size: Size
+    images: int
+    repeats: int
+    architectures: tuple[str, ...]
+
+
+HEATS = [
+    Heat(SMALL, 10, 3, ("mbt2018-mean", "elic")),
+    Heat(CELL, 3, 3, ("mbt2018-mean", "elic")),
+    Heat((1920, 1080), 1, 3, ("mbt2018-mean",)),
+    Heat((6000, 4000), 1, 1, ()),
+]
+
+
+def benchmark_coding(bench: Bench) -> Iterator[str]:
+    qualities = nearest_qualities(bench, bench.pictures(CELL, 4))
+    if not zoo.is_installed():
+        yield "CompressAI is left out: install the `zoo` extra to time it.\n"
+    for heat in HEATS:
+        pictures, name = bench.pictures(heat.size, heat.images), "×".join(map(str, heat.size))
+        loaders: dict[str, Loader] = {key: partial(pillow, key, level) for key, level in qualities.items()}
+        loaders["clipcodec"] = partial(ours, bench)
+        for key in heat.architectures * zoo.is_installed():
+            loaders[f"{key}, untrained"] = partial(architecture, key)
+        runners: dict[str, Runner] = {}
+        for key, load in loaders.items():
+            files = [bench.scratch / f"{key} {index}" for index in range(heat.images)]
+            runners[f"encode, {key}"] = partial(encoding, load, pictures, files)
+            runners[f"decode, {key}"] = partial(decoding, load, files)
+        yield race(f"{heat.images} of {name}, through the API", runners, heat.repeats)
+
+        file = bench.scratch / "one.clc"
+        commands = {
+            "import torch": ["-c", "import torch"],
+            "compress": bench.compress_command(pictures[0], file),
+            "decompress": bench.decompress_command(file, file.with_suffix(".png")),
+            "info": bench.command("info", file, device=False),
+            "--help": bench.command("--help", device=False),
+            "Pillow to AVIF": ["-c", AVIF_PROGRAM.format(qualities["avif"]), pictures[0], f"{file}.avif"],
         }
-    )
+        yield race(f"1 of {name}, as cold commands", commands, heat.repeats)

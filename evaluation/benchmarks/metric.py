@@ -1,57 +1,65 @@
 """ML-CLIPSim as a score and as a loss, beside the same backbone work in stock float32 open_clip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import open_clip
 import torch
-from PIL import ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.transforms.v2.functional import normalize
 
+from ...codec.images import read_image
 from ...metric import MLCLIPSim
-from ...metric.clip_tower import BLOCKS, SIDE
-from ...metric.precision import Precision, choose_device
-from ..codecs import PILLOW_CODECS
-from ..datasets import Dataset
+from ...metric.clip_tower import BLOCKS
+from ...metric.precision import choose_device
 from ..models.model import as_batch
-from ..tables import markdown
-from .timing import warm_seconds
+from .bench import SMALL, Bench
+from .timing import Runner, Work, race
 
-IMAGES, REPEATS = 4, 7
+IMAGES, STOCK = 4, "stock open_clip"
 
 Similarity = Callable[[Tensor, Tensor], Tensor]
 
 
-def benchmark_metric(dataset: Dataset, device: str | None, precision: Precision) -> str:
-    chosen = choose_device(device)
-    images = [ImageOps.fit(dataset.image(sample), (SIDE, SIDE)) for sample in dataset.samples[:IMAGES]]
-    damaged = [PILLOW_CODECS["jpeg"].round_trip(image, 20).image for image in images]
-    reference, distorted = (as_batch(some).contiguous().to(chosen) / 255 for some in (images, damaged))
-    stock: Any = open_clip.create_model("ViT-B-16-quickgelu", pretrained="openai", device=chosen).visual
-    forms: dict[str, Similarity] = {
-        "stock open_clip": partial(_stock_similarity, stock.eval().requires_grad_(False))
-    }
-    forms |= {name: MLCLIPSim.load("whole", chosen, precision, name) for name in ("default", "fast")}
+def benchmark_metric(bench: Bench) -> Iterator[str]:
+    pictures, damaged = bench.pictures(SMALL, IMAGES), bench.scratch / "damaged"
+    damaged.mkdir()
+    for path in pictures:
+        read_image(path).save(damaged / path.name, quality=20)
+    pairs = [(path, damaged / path.name) for path in pictures]
+    for title, work in (("Scores", _score), ("A loss step", _loss_step)):
+        runners: dict[str, Runner] = {
+            form: partial(_prepared, bench, form, work, pairs) for form in (STOCK, "default", "fast")
+        }
+        yield race(f"{title} of {IMAGES} images of {SMALL[0]}×{SMALL[1]}", runners, repeats=3)
+    command = bench.command("score", pictures[0].parent, damaged, "--precision", bench.precision)
+    yield race("Those scores, as a cold command", {"score": command}, repeats=1)
 
-    def score(similarity: Similarity) -> float:
-        with torch.no_grad():
-            return similarity(reference, distorted).sum().item()
 
-    def loss_step(similarity: Similarity) -> float:
-        (gradient,) = torch.autograd.grad(
-            similarity(reference, leaf := distorted.clone().requires_grad_()).sum(), leaf
-        )
-        return gradient.sum().item()
+def _prepared(
+    bench: Bench, form: str, work: Callable[..., float], pairs: Sequence[tuple[Path, Path]]
+) -> Work:
+    device = choose_device(bench.device)
+    if form == STOCK:
+        stock: Any = open_clip.create_model("ViT-B-16-quickgelu", pretrained="openai", device=device).visual
+        similarity = partial(_stock_similarity, stock.eval().requires_grad_(False))
+    else:
+        similarity = MLCLIPSim.load("whole", device, bench.precision, form)
+    batches = (as_batch([read_image(path) for path in paths]) for paths in zip(*pairs, strict=True))
+    return partial(work, similarity, *(batch.contiguous().to(device) / 255 for batch in batches))
 
-    rows = [{"form": name} for name in forms]
-    for heading, work in (("score", score), ("loss step", loss_step)):
-        times = warm_seconds({name: partial(work, form) for name, form in forms.items()}, REPEATS)
-        for row, time in zip(rows, times.values(), strict=True):
-            row[heading] = f"{1000 * time:.0f} ms, {times['stock open_clip'] / time:.1f}×"
-    return f"{len(images)} images of {SIDE}×{SIDE}, and the speed against stock\n\n{markdown(rows)}"
+
+@torch.no_grad()
+def _score(similarity: Similarity, reference: Tensor, distorted: Tensor) -> float:
+    return similarity(reference, distorted).sum().item()
+
+
+def _loss_step(similarity: Similarity, reference: Tensor, distorted: Tensor) -> float:
+    leaf = distorted.clone().requires_grad_()
+    return torch.autograd.grad(similarity(reference, leaf).sum(), leaf)[0].sum().item()
 
 
 def _stock_similarity(visual: Any, reference: Tensor, distorted: Tensor) -> Tensor:

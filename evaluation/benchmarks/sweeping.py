@@ -1,10 +1,8 @@
-"""A sweep, beside a plain float32 loop that does the same work one image at a time."""
+"""A sweep, beside a plain float32 loop that does the same work one image at a time; and its report."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import timm
@@ -12,55 +10,72 @@ import torch
 from timm.data.config import resolve_model_data_config
 from timm.data.transforms_factory import create_transform
 
-from ...checkpoints import DEFAULT_MODEL
-from ...metric.precision import Precision
-from ..codecs import ImageCodec, Uncompressed, load_codec
-from ..datasets import Dataset
+from ..codecs import Uncompressed, load_codec
+from ..datasets import image_folder
 from ..models.model import Runtime
-from ..plan import SetPlan, default_workers
+from ..plan import CodecPlan, SetPlan, default_workers, evaluate
+from ..report.writing import write_report
 from ..sweep import Contender, sweep
 from ..tasks.fidelity import psnr
-from .timing import seconds
+from .bench import SMALL, Bench
+from .timing import Runner, Work, race
 
-IMAGES = 24
-CODECS, CLASSIFIERS = (DEFAULT_MODEL, "avif", "webp", "jpeg"), ["resnet50.a1_in1k", "convnext_tiny.fb_in1k"]
+IMAGES, REPORTED_IMAGES = 8, 200
+CLASSIFIERS = ["resnet50.a1_in1k", "convnext_tiny.fb_in1k"]
 
 
-def benchmark_sweep(dataset: Dataset, device: str | None, precision: Precision) -> str:
-    """Loading the models is left out of both."""
-    dataset, runtime = replace(dataset, samples=dataset.samples[:IMAGES]), Runtime.choose(device, precision)
+def benchmark_sweep(bench: Bench) -> Iterator[str]:
+    folder, codecs = bench.pictures(SMALL, IMAGES)[0].parent, [str(bench.model), "avif"]
+    swept = partial(_sweep, bench, folder, codecs, CLASSIFIERS)
+    options = "--codecs", *codecs, "--classifier", *CLASSIFIERS, "--precision", bench.precision
+    command = bench.command("evaluate", folder, "-o", bench.scratch / "by command", *options)
+    runners: dict[str, Runner] = {
+        "plain loop": partial(_plain_loop, bench, folder, codecs, CLASSIFIERS),
+        "fresh sweep": swept,
+        "cached sweep": swept,
+        "fresh, as a cold command": command,
+        "cached, as a cold command": command,
+    }
+    title = f"{IMAGES} images through {' and '.join(codecs)}, judged by {' and '.join(CLASSIFIERS)}"
+    yield race(title, runners, repeats=1, warm=False)
+
+
+def benchmark_report(bench: Bench) -> Iterator[str]:
+    folder, results = bench.pictures(SMALL, REPORTED_IMAGES)[0].parent, bench.scratch / "results"
+    codecs = [CodecPlan(codec=name, qualities=[10, 20, 35, 50]) for name in ("avif", "webp", "jpeg")]
+    evaluate(codecs, {results: SetPlan(images=folder)}, device="cpu")
+    runners: dict[str, Runner] = {
+        "write_report": partial(partial, write_report, results),
+        "the command, cold": bench.command("report", results, device=False),
+    }
+    yield race(f"A report with intervals, on three codecs' PSNR over {REPORTED_IMAGES} images", runners, 1)
+
+
+def _sweep(bench: Bench, folder: Path, names: list[str], classifiers: list[str]) -> Work:
+    dataset, runtime = image_folder(folder), Runtime.choose(bench.device, bench.precision)
     workers = default_workers(runtime)
-    codecs = [load_codec(name, "cpu" if workers else device, precision) for name in CODECS]
+    codecs = [load_codec(name, "cpu" if workers else bench.device, bench.precision) for name in names]
     contenders = [Contender(codec.name, codec, codec.qualities) for codec in codecs]
-    tasks = SetPlan(images=Path(), classifier=CLASSIFIERS).tasks(dataset, runtime)
-    with TemporaryDirectory() as folder:
-        fresh, cached = (
-            seconds(partial(sweep, dataset, contenders, tasks, Path(folder), workers)) for _ in range(2)
-        )
-    plain_codecs = [Uncompressed(), *(load_codec(name, device, "float32") for name in CODECS)]
-    models = [timm.create_model(name, pretrained=True).eval().to(runtime.device) for name in CLASSIFIERS]
-    plain = seconds(partial(_plain_loop, dataset, plain_codecs, models, runtime.device))
-    times = {"plain loop": plain, "sweep": fresh, "cached sweep": cached}
-    lines = [f"{name:<13}{time:7.1f} s{plain / time:7.1f}×" for name, time in times.items()]
-    return "\n".join(
-        [
-            f"{len(dataset.samples)} images; {', '.join(CODECS)}; judged by {' and '.join(CLASSIFIERS)}",
-            *lines,
-        ]
-    )
+    tasks = SetPlan(images=folder, classifier=classifiers).tasks(dataset, runtime)
+    return partial(sweep, dataset, contenders, tasks, bench.scratch / "by function", workers)
 
 
-@torch.no_grad()
-def _plain_loop(
-    dataset: Dataset, codecs: Sequence[ImageCodec], models: Sequence[Any], device: torch.device
-) -> None:
+def _plain_loop(bench: Bench, folder: Path, names: list[str], classifiers: list[str]) -> Work:
+    dataset, device = image_folder(folder), Runtime.choose(bench.device).device
+    codecs = [Uncompressed(), *(load_codec(name, bench.device, "float32") for name in names)]
+    models = [timm.create_model(name, pretrained=True).eval().to(device) for name in classifiers]
     views: list[Any] = [
         create_transform(**resolve_model_data_config(model) | {"crop_pct": 1.0}) for model in models
     ]
-    for image in map(dataset.image, dataset.samples):
-        for codec in codecs:
-            for quality in codec.qualities:
-                decoded = codec.round_trip(image, quality).image
-                psnr(image, decoded)
-                for model, view in zip(models, views, strict=True):
-                    model(view(decoded)[None].to(device)).argmax().item()
+
+    @torch.no_grad()
+    def loop() -> None:
+        for image in map(dataset.image, dataset.samples):
+            for codec in codecs:
+                for quality in codec.qualities:
+                    decoded = codec.round_trip(image, quality).image
+                    psnr(image, decoded)
+                    for model, view in zip(models, views, strict=True):
+                        model(view(decoded)[None].to(device)).argmax().item()
+
+    return loop

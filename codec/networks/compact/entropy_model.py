@@ -25,7 +25,7 @@ class HalfCoder(nn.Module):
     def __init__(self, config: NetworkConfig, channels: slice, inputs: int) -> None:
         super().__init__()
         self.channels, count, width = channels, channels.stop - channels.start, config.head_width
-        self.trunk = chain(inputs, width, width).append(nn.ReLU())
+        self.trunk = chain(inputs, width, width).append(nn.ReLU(inplace=True))
         self.mean_and_scale = chain(width, 2 * count, last_gain=0.1)
         self.residual = chain(width + count, width // 4, count, last_gain=0.1)
 

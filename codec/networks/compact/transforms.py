@@ -9,6 +9,9 @@ from ..convolution import MapConv
 from ..layers import QualityCurve, fold, unfold
 from .cosine import cosine_basis
 
+# Maps of this many values stay in a CPU's cache, and the allocator reuses their memory.
+VALUES_IN_A_BAND, SHORTEST_BAND = 2**22, 16
+
 
 class Depthwise(MapConv):
     """A 3×3 filter for each channel, which starts near the identity."""
@@ -34,15 +37,33 @@ class GatedBlock(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, x: Tensor, quality: Tensor, switch: Tensor | None) -> Tensor:
+        """Without gradients, it changes `x` in place, a band of rows at a time."""
+        if torch.is_grad_enabled():
+            return x + self._correction(x, quality, switch)
+        rows, reach = x.shape[1], max(1, self.expand.kernel_size[0] // 2)
+        values = x[..., 0].numel() * self.expand.out_channels
+        height = max(SHORTEST_BAND * reach, -(-rows // -(-values // VALUES_IN_A_BAND))) if x.is_cpu else rows
+        pending = None
+        for top in range(0, rows, height):
+            above = min(top, reach)
+            correction = self._correction(x[:, top - above : top + height + reach], quality, switch)
+            # A band is changed only once the next has read its edge.
+            if pending:
+                Tensor.add_(*pending)
+            pending = x[:, top : top + height], correction[:, above : above + height]
+        assert pending
+        Tensor.add_(*pending)
+        return x
+
+    def _correction(self, x: Tensor, quality: Tensor, switch: Tensor | None) -> Tensor:
         expanded = self.depthwise(self.expand(x))
         if self.switch_offset is not None and switch is not None:
             expanded = expanded + (switch[:, None, None, None] * self.switch_offset).to(expanded.dtype)
         value, gate = expanded.chunk(2, dim=-1)
-        offset = self.gate_offset(quality)[:, None].to(gate.dtype)
+        gate = gate + self.gate_offset(quality)[:, None].to(gate.dtype)
         if torch.is_grad_enabled():
-            return x + self.mix(value * F.hardtanh(gate + offset))
-        # Fresh memory for each map costs more than the arithmetic does.
-        return x.add_(self.mix((gate + offset).clamp_(-1, 1).mul_(value)))
+            return self.mix(value * F.hardtanh(gate))
+        return self.mix(gate.clamp_(-1, 1).mul_(value))
 
 
 class Stage(nn.Module):

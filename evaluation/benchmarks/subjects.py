@@ -1,0 +1,40 @@
+"""Every benchmark, by name."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ...metric.precision import Precision
+from ..datasets import image_folder
+from .bench import Bench
+from .coding import benchmark_coding
+from .folders import benchmark_folders
+from .full_size import benchmark_full_size
+from .metric import benchmark_metric
+from .sweeping import benchmark_report, benchmark_sweep
+from .training import benchmark_training
+
+SUBJECTS = {
+    "coding": benchmark_coding,
+    "folders": benchmark_folders,
+    "full-size": benchmark_full_size,
+    "metric": benchmark_metric,
+    "training": benchmark_training,
+    "sweep": benchmark_sweep,
+    "report": benchmark_report,
+}
+
+
+def benchmark(
+    photos: Path,
+    subjects: Sequence[str],
+    model: str,
+    quality: int | None,
+    device: str | None,
+    precision: Precision,
+) -> Iterator[str]:
+    """Each table, as soon as it is measured."""
+    dataset = image_folder(photos)
+    for subject in subjects:
+        with TemporaryDirectory() as scratch:
+            yield from SUBJECTS[subject](Bench(dataset, Path(scratch), model, quality, device, precision))
