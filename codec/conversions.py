@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -57,4 +58,5 @@ class Decompression:
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
         images = self._codec.decompress_batch([opened.content for opened in inputs], self._for_people)
-        return map(image_file, images, [opened.target for opened in inputs])
+        with ThreadPoolExecutor() as threads:
+            return threads.map(image_file, images, [opened.target for opened in inputs])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .options import add_device, add_encoding, add_precision
 
-SUBJECTS = ["coding", "folders", "full-size", "metric", "training", "sweep", "report"]
+SUBJECTS = ["coding", "effort", "folders", "full-size", "metric", "training", "sweep", "report"]
 
 
 def describe(parser: ArgumentParser) -> None:

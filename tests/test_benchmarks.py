@@ -15,6 +15,8 @@ SMALL_SETTINGS = {
     "timing.REPEATS": 1,
     "coding.CELL": (64, 48),
     "coding.HEATS": [Heat((700, 48), 1, 1, ("mbt2018-mean",))],
+    "effort.SIZES": [(32, 32)],
+    "effort.EFFORT": 1,
     "folders.FILES": 3,
     "full_size.CONFIG": NetworkConfig(),
     "full_size.SIZE": (64, 64),
@@ -27,6 +29,7 @@ SMALL_SETTINGS = {
 }
 ROWS = {
     "coding": "decode, avif",
+    "effort": "effort 1",
     "folders": "compress_batch",
     "full-size": "plain full-size pass",
     "metric": "stock open_clip",

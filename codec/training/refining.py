@@ -48,7 +48,7 @@ class Refiner:
     @torch.inference_mode(False)
     @torch.enable_grad()
     def refine(self, latent: Tensor, pixels: Tensor, quality: int, steps: int) -> Tensor:
-        """`latent` is the analysis of one image's uint8 `pixels`. The same input gives the same result."""
+        """`latent` is the analysis of one image's uint8 `pixels`. It draws its own random numbers."""
         latent, pixels = latent.clone(), pad_to_multiple(pixels.to(self._device), STRIDE)
         level = torch.tensor([float(quality)], device=self._device)
         # Moves are measured in quantisation steps.

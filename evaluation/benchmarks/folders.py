@@ -62,5 +62,7 @@ def _loading(folder: Path) -> Work:
     dataset = ImageFolder(
         folder, pil_to_tensor, is_valid_file=is_clc if folder.name == "clc" else os.path.isfile
     )
-    loader = DataLoader(dataset, batch_size=25, num_workers=os.cpu_count() or 1)
+    loader = DataLoader(
+        dataset, batch_size=25, num_workers=os.cpu_count() or 1, multiprocessing_context="fork"
+    )
     return lambda: sum(len(images) for images, _ in loader)

@@ -8,6 +8,7 @@ from ...metric.precision import Precision
 from ..datasets import image_folder
 from .bench import Bench
 from .coding import benchmark_coding
+from .effort import benchmark_effort
 from .folders import benchmark_folders
 from .full_size import benchmark_full_size
 from .metric import benchmark_metric
@@ -16,6 +17,7 @@ from .training import benchmark_training
 
 SUBJECTS = {
     "coding": benchmark_coding,
+    "effort": benchmark_effort,
     "folders": benchmark_folders,
     "full-size": benchmark_full_size,
     "metric": benchmark_metric,

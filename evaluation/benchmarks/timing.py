@@ -51,7 +51,7 @@ def race(title: str, runners: Mapping[str, Runner], repeats: int = REPEATS, warm
         {
             "": name,
             "time": f"{1000 * median:,.1f} ms" if median < 1 else f"{median:,.2f} s",
-            "speed": f"{next(iter(seconds.values())) / median:.2f}×",
+            "speed": f"{next(iter(seconds.values())) / median:.3g}×",
             "memory": f"{max(laps[name].peak for laps in rounds) * BYTES_IN_A_UNIT / 2**20:,.0f} MiB",
         }
         for name, median in seconds.items()
