@@ -2,7 +2,7 @@
 
 Run the same command again to resume.
 
-example: clipcodec train clipsim --data photos --start clipsim --minutes 30 -o runs/mine
+example: clipcodec train clipsim-1 --data photos --start clipsim --minutes 30 -o runs/mine
 """
 
 from argparse import ArgumentParser, Namespace
