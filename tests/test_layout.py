@@ -1,4 +1,5 @@
 import ast
+import tomllib
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -6,6 +7,12 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["checkpoints", "metric", "codec", "evaluation", "scripts"]
+
+
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
+    folders = {path.parent.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("*.py")}
+    assert set(listed["packages"]) == {".".join(["clipcodec", *folder.parts]) for folder in folders}
 
 
 @pytest.mark.parametrize("layer", LAYERS)

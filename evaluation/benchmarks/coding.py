@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from .. import zoo
+from ..codecs import zoo
 from .bench import CELL, SMALL, Bench, Size
 from .formats import Loader, architecture, decoding, encoding, nearest_qualities, ours, pillow
 from .timing import Runner, race

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from ...codec.images import read_image
-from .. import zoo
-from ..codecs import PILLOW_CODECS
+from ..codecs import PILLOW_CODECS, zoo
 from .bench import Bench
 from .timing import Work
 

@@ -10,7 +10,7 @@ from ...codec.training.photos import Batch, Crops
 from ...codec.training.recipe import Recipe, load_recipe
 from ...codec.training.trainer import Trainer
 from ...metric.precision import choose_device
-from .. import zoo
+from ..codecs import zoo
 from .bench import SMALL, Bench
 from .timing import Runner, Work, race
 

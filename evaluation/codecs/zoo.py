@@ -9,10 +9,10 @@ from PIL import Image
 from torch.nn import functional as F
 from torchvision.transforms.v2.functional import to_pil_image
 
-from ..checkpoints.errors import ClipcodecError
-from ..metric.hub import loading
-from .codecs import Coded
-from .models.model import as_batch
+from ...checkpoints.errors import ClipcodecError
+from ...metric.hub import loading
+from ..models.model import as_batch
+from .interface import Coded
 
 MULTIPLE = 64
 

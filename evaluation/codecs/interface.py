@@ -1,0 +1,46 @@
+"""What a sweep asks of an image codec."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from PIL import Image
+
+from ..results import UNCOMPRESSED
+
+
+class Coded(NamedTuple):
+    """The bytes that count towards the rate, those of the whole file, and the picture decoded from it."""
+
+    counted: int
+    stored: int
+    image: Image.Image
+
+
+class ImageCodec(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> str:
+        """Changes whenever the bytes might."""
+        ...
+
+    @property
+    def qualities(self) -> Sequence[int]: ...
+
+    @property
+    def trained_through(self) -> Sequence[str]: ...
+
+    @property
+    def one_rate(self) -> bool:
+        """Whether `qualities` only numbers its models."""
+        ...
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded: ...
+
+
+class Uncompressed:
+    name, version, qualities, trained_through, one_rate = UNCOMPRESSED, "8-bit RGB", (100,), (), True
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        return Coded(size := 3 * image.width * image.height, size, image)

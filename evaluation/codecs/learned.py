@@ -1,0 +1,65 @@
+"""Our models, as codecs of a sweep."""
+
+import re
+from pathlib import Path
+
+from PIL import Image
+
+from ...checkpoints.errors import ClipcodecError
+from ...codec import Codec
+from ...codec.files import files_under
+from ...codec.model_file import trained_through
+from ...codec.training import refining
+from ...metric.precision import Precision
+from .interface import Coded
+
+
+class LearnedCodec:
+    """Counts the whole file.
+
+    `MODEL:people` is the decoding for people, of a model that has two. `MODEL:effort=8` encodes with effort.
+    """
+
+    def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
+        parts = re.fullmatch(r"(.*?)(:people)?(?::effort=([0-9]+))?", name, re.DOTALL)
+        assert parts
+        model, self._for_people, self._effort = parts[1], bool(parts[2]), int(parts[3] or 0)
+        path = Path(model)
+        # Every training run exports a `model.safetensors`, so its folder tells them apart.
+        self.name = path.resolve().parent.name if path.stem == "model" else path.stem
+        self.codec, self.trained_through = Codec.load(model, device, precision), trained_through(model)
+        self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
+        self.one_rate = self.codec.config.one_rate
+        self.qualities = (0,) if self.one_rate else (0, 15, 30, 45, 60, 80, 100)
+        if self._for_people:
+            self.name, self.version = f"{self.name} for people", f"{self.version}, for people"
+        if self._effort:
+            self.codec.check_settings(None, effort=self._effort)
+            self.name = f"{self.name} at effort {self._effort}"
+            self.version = f"{self.version}, effort {self._effort}, {refining.TERMS}"
+            self.trained_through = sorted({*self.trained_through, *refining.BACKBONES})
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        data = self.codec.compress(image, None if self.one_rate else quality, effort=self._effort)
+        return Coded(len(data), len(data), self.codec.decompress(data, for_people=self._for_people))
+
+
+class ModelFolder:
+    """Models of one rate each, as one curve. A quality is a model's place in the order of their names."""
+
+    one_rate = True
+
+    def __init__(self, folder: Path, device: str | None, precision: Precision) -> None:
+        self._models = [
+            LearnedCodec(str(path), device, precision) for path in files_under(folder, {".safetensors"})
+        ]
+        if not self._models or not all(model.one_rate for model in self._models):
+            raise ClipcodecError(
+                f"a folder is a curve only if it holds models of one rate each: {folder} does not"
+            )
+        self.name, self.qualities = folder.resolve().name, range(len(self._models))
+        self.version = "; ".join(model.version for model in self._models)
+        self.trained_through = sorted({name for model in self._models for name in model.trained_through})
+
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        return self._models[quality].round_trip(image, 0)
