@@ -30,9 +30,10 @@ class Compression:
     def __init__(
         self, codec: Codec, quality: int | None, bpp: float | None, max_bytes: int | None, effort: int
     ) -> None:
-        options: dict[str, Any] = {"quality": quality, "bpp": bpp, "max_bytes": max_bytes} | (
-            {"effort": effort} if effort else {}
-        )
+        options: dict[str, Any] = {"quality": quality, "bpp": bpp, "max_bytes": max_bytes}
+        # The ledgers in users' folders hash these, and name no effort.
+        if effort:
+            options["effort"] = effort
         codec.check_settings(**options)
         self._codec, self._options, self.settings = codec, options, f"{codec.digest.hex()} {options}"
 

@@ -41,12 +41,11 @@ class Bench(NamedTuple):
         """JPEG files, alone in a folder. A large one is a mosaic, since an enlarged photo has no detail."""
         folder, photos = self.scratch / f"{count} of {size[0]}x{size[1]}", cycle(self.photos.samples)
         paths = [folder / f"{index}.jpg" for index in range(count)]
-        if not folder.exists():
-            folder.mkdir()
-            cell = min(size[0], CELL[0]), min(size[1], CELL[1])
-            for path in paths:
-                picture = Image.new("RGB", size)
-                for left, top in product(*map(range, (0, 0), size, cell)):
-                    picture.paste(ImageOps.fit(self.photos.image(next(photos)), cell), (left, top))
-                picture.save(path, quality=95)
+        folder.mkdir()
+        cell = min(size[0], CELL[0]), min(size[1], CELL[1])
+        for path in paths:
+            picture = Image.new("RGB", size)
+            for left, top in product(*map(range, (0, 0), size, cell)):
+                picture.paste(ImageOps.fit(self.photos.image(next(photos)), cell), (left, top))
+            picture.save(path, quality=95)
         return paths

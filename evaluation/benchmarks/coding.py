@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ..codecs import zoo
+from ..codecs import PILLOW_CODECS, zoo
 from .bench import CELL, SMALL, Bench, Size
 from .formats import Loader, architecture, decoding, encoding, nearest_qualities, ours, pillow
 from .timing import Runner, race
 
-AVIF_PROGRAM = "import sys, PIL.Image as I; I.open(sys.argv[1]).save(sys.argv[2], quality={}, speed=6)"
+AVIF_PROGRAM = "import sys, PIL.Image as I; I.open(sys.argv[1]).save(sys.argv[2], **{})"
 
 
 class Heat(NamedTuple):
@@ -29,6 +29,7 @@ HEATS = [
 
 def benchmark_coding(bench: Bench) -> Iterator[str]:
     qualities = nearest_qualities(bench, bench.pictures(CELL, 4))
+    avif_program = AVIF_PROGRAM.format(PILLOW_CODECS["avif"].options | {"quality": qualities["avif"]})
     if not zoo.is_installed():
         yield "CompressAI is left out: install the `zoo` extra to time it.\n"
     for heat in HEATS:
@@ -51,6 +52,6 @@ def benchmark_coding(bench: Bench) -> Iterator[str]:
             "decompress": bench.decompress_command(file, file.with_suffix(".png")),
             "info": bench.command("info", file, device=False),
             "--help": bench.command("--help", device=False),
-            "Pillow to AVIF": ["-c", AVIF_PROGRAM.format(qualities["avif"]), pictures[0], f"{file}.avif"],
+            "Pillow to AVIF": ["-c", avif_program, pictures[0], f"{file}.avif"],
         }
         yield race(f"1 of {name}, as cold commands", commands, heat.repeats)
