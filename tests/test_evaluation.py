@@ -180,6 +180,18 @@ def test_a_sweep_file_makes_one_report_of_several_sets(cli, photos):
     assert "sets.a.fidelty" in cli("evaluate", "s.toml")[2]
 
 
+def test_published_figures_stand_beside_ours(cli, photos):
+    sweep = (
+        "codecs = ['jpeg', 'webp']\n[sets.a]\nimages = 'photos'\nfidelity = ['psnr', 'ms-ssim']\n[report]\n"
+        "anchor = ['jpeg']\npublished = [{ set = 'a', task = 'PSNR', codec = 'webp', figure = 'about -30%' }]"
+    )
+    Path("s.toml").write_text(sweep)
+    (line,) = (line for line in cli("evaluate", "s.toml")[1].splitlines() if "about -30%" in line)
+    assert "PSNR" in line and [row["published"] for row in reported("bd-rate")] == ["about -30%", ""]
+    Path("s.toml").write_text(sweep.replace("'PSNR'", "'top-1'"))
+    assert "fits no measured" in cli("evaluate", "s.toml")[2]
+
+
 def test_outside_curves(cli, photos):
     cli(*JPEG_ALONE)
     cli("report", "results", "--anchor", "jpeg")

@@ -5,10 +5,23 @@ from pathlib import Path
 from pydantic import BaseModel, Field, PositiveFloat
 
 
+class Published(BaseModel, extra="forbid"):
+    """Someone else's figure, shown beside a codec's BD-Rates on the tasks whose names start with `task`."""
+
+    set: str
+    task: str = ""
+    codec: str
+    figure: str
+
+    def is_for(self, set_name: str, task: str, codec: str) -> bool:
+        return (set_name, codec) == (self.set, self.codec) and task.startswith(self.task)
+
+
 class ReportOptions(BaseModel, extra="forbid"):
     anchor: list[str] = Field(default=["avif"], min_length=1)
     bpp: tuple[PositiveFloat, PositiveFloat] | None = None
     tolerance: float = Field(default=5, ge=0)
     average: list[str] = []
     curves: list[Path] = []
+    published: list[Published] = []
     note: str = ""

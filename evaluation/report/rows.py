@@ -59,6 +59,10 @@ def bd_records(measured: MeasuredSet, options: ReportOptions) -> list[Record]:
                         "reason": result.reason,
                     }
                 )
+                if options.published:
+                    records[-1]["published"] = "; ".join(
+                        one.figure for one in options.published if one.is_for(measured.name, task, codec)
+                    )
     return records
 
 
@@ -75,7 +79,7 @@ def bd_text(record: Record) -> dict[str, str]:
         "Over scores": "{lowest_score:.1f} to {highest_score:.1f}".format(**record)
         if defined
         else record["reason"],
-    }
+    } | ({"Published": record["published"]} if "published" in record else {})
 
 
 def tolerance_records(measured: MeasuredSet, tolerance: float) -> list[Record]:

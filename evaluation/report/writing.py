@@ -35,6 +35,12 @@ def write_report(results: Path, folder: Path | None = None, options: ReportOptio
             raise ClipcodecError(
                 f"{results} has no curve for '{anchor}': choose an --anchor from {', '.join(codecs)}"
             )
+    curves = [(one.name, task, codec) for one in sets for task, some in one.tasks.items() for codec in some]
+    for published in options.published:
+        if not any(published.is_for(*curve) for curve in curves):
+            raise ClipcodecError(
+                f"the published figure '{published.figure}' fits no measured set, task and codec"
+            )
 
     sections = [_section(measured, options, codecs, folder) for measured in sets]
     records = {
