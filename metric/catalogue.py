@@ -9,7 +9,7 @@ import torch
 from ..checkpoints.errors import ClipcodecError
 from . import vgg
 from .clipsim import MLCLIPSim
-from .convolutional import BACKBONES, ResNetSimilarity
+from .convolutional import ConvolutionalSimilarity
 from .measure import Measure
 from .pixels import MSSSIM, PSNR
 from .pooling import EmbeddingPooling, load_pooling
@@ -21,6 +21,10 @@ class Entry(NamedTuple):
     backbone: str | None = None
 
 
+def _convolutional(backbone: str, stages: int) -> Entry:
+    return Entry(lambda _: ConvolutionalSimilarity(backbone, stages), backbone)
+
+
 MEASURES = {
     "clipsim": Entry(lambda dtype: MLCLIPSim(load_pooling("default"), "whole", dtype), "clip"),
     "clipsim-fast": Entry(lambda dtype: MLCLIPSim(load_pooling("fast"), "whole", dtype), "clip"),
@@ -30,8 +34,9 @@ MEASURES = {
     "ms-ssim": Entry(lambda _: MSSSIM()),
     "lpips": Entry(vgg.LPIPS, vgg.BACKBONE),
     "dists": Entry(vgg.DISTS, vgg.BACKBONE),
-    "resnet18": Entry(lambda _: ResNetSimilarity(BACKBONES["resnet18"]), BACKBONES["resnet18"]),
-    "resnet34": Entry(lambda _: ResNetSimilarity(BACKBONES["resnet34"], stages=4), BACKBONES["resnet34"]),
+    "resnet18": _convolutional("resnet18.a1_in1k", stages=3),
+    "resnet34": _convolutional("resnet34.a1_in1k", stages=4),
+    "efficientnet": _convolutional("efficientnet_b0.ra_in1k", stages=4),
 }
 
 

@@ -8,20 +8,22 @@ from torch import Tensor
 from .hub import loading
 from .measure import Measure, Normalise, cosine
 
-BACKBONES = {"resnet18": "resnet18.a1_in1k", "resnet34": "resnet34.a1_in1k"}
 
+class ConvolutionalSimilarity(Measure):
+    """The mean cosine between two batches' features, over a timm network's first `stages` stages."""
 
-class ResNetSimilarity(Measure):
-    """The mean cosine between two batches' features, over a ResNet's first `stages` stages."""
-
-    def __init__(self, backbone: str = BACKBONES["resnet18"], stages: int = 3) -> None:
+    def __init__(self, backbone: str, stages: int) -> None:
         import timm
         from torch.fx.experimental.optimization import fuse
 
         super().__init__()
         with loading(backbone):
             network: Any = timm.create_model(
-                backbone, pretrained=True, features_only=True, out_indices=range(1, stages + 1)
+                backbone,
+                pretrained=True,
+                features_only=True,
+                feature_cls="getter",
+                out_indices=range(1, stages + 1),
             )
         self.normalise = Normalise(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
         self.stages = fuse(network.eval()).requires_grad_(False)
