@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 from ..checkpoints.errors import ClipcodecError
-from . import vgg
+from . import dino, vgg
 from .clipsim import MLCLIPSim
 from .convolutional import ConvolutionalSimilarity
 from .measure import Measure
@@ -37,6 +37,7 @@ MEASURES = {
     "resnet18": _convolutional("resnet18.a1_in1k", stages=3),
     "resnet34": _convolutional("resnet34.a1_in1k", stages=4),
     "efficientnet": _convolutional("efficientnet_b0.ra_in1k", stages=4),
+    "dino": Entry(lambda _: dino.DinoSimilarity(), dino.BACKBONE),
 }
 
 
