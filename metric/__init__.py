@@ -2,7 +2,7 @@
 
 from .catalogue import MEASURES, load_measure
 from .clipsim import MLCLIPSim
-from .convolutional import ConvolutionalSimilarity
+from .features import ConvolutionalSimilarity
 from .measure import Measure
 
 __all__ = ["MEASURES", "ConvolutionalSimilarity", "MLCLIPSim", "Measure", "load_measure"]

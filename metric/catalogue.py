@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 
 from ..checkpoints.errors import ClipcodecError
-from . import dino, vgg
+from . import vgg
 from .clipsim import MLCLIPSim
-from .convolutional import ConvolutionalSimilarity
+from .features import DINO, ConvolutionalSimilarity, DinoSimilarity
 from .measure import Measure
 from .pixels import MSSSIM, PSNR
 from .pooling import EmbeddingPooling, load_pooling
@@ -37,7 +37,8 @@ MEASURES = {
     "resnet18": _convolutional("resnet18.a1_in1k", stages=3),
     "resnet34": _convolutional("resnet34.a1_in1k", stages=4),
     "efficientnet": _convolutional("efficientnet_b0.ra_in1k", stages=4),
-    "dino": Entry(lambda _: dino.DinoSimilarity(), dino.BACKBONE),
+    "mobilenet": _convolutional("mobilenetv2_100.ra_in1k", stages=4),
+    "dino": Entry(lambda _: DinoSimilarity(), DINO),
 }
 
 
