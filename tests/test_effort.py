@@ -70,4 +70,4 @@ def test_a_sweep_tells_effort_apart_and_marks_its_networks():
     plain, refined = load_codec("mse", "cpu"), load_codec("mse:effort=2", "cpu")
     assert refined.name == "mse at effort 2" and refined.version != plain.version
     assert plain.trained_through == []
-    assert refined.trained_through == ["clip", "efficientnet_b0.ra_in1k", "resnet34.a1_in1k"]
+    assert refined.trained_through == ["clip", "efficientnet_b0.ra_in1k", "mobilenetv2_100.ra_in1k"]

@@ -19,7 +19,7 @@ from ..networks.sources import CountingSource, Latents
 from .views import shifted
 
 # Each measure's weight, and λ at qualities 0 and 100. Together they leave the rate about as it was.
-TERMS = {"clipsim-fast": 0.15, "efficientnet": 0.3, "resnet34": 0.2, "psnr": 3.5}
+TERMS = {"clipsim-fast": 0.04, "efficientnet": 0.3, "mobilenet": 0.3, "psnr": 3.5}
 LAMBDAS = 0.526, 33.88
 BACKBONES = [backbone for name in TERMS if (backbone := MEASURES[name].backbone)]
 PACE, MOMENTUM, LONGEST_MOVE = 0.07, 0.6, 4
