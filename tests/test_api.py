@@ -55,9 +55,10 @@ def test_budgets_outside_the_range(codec, small):
             codec.compress(small, **rate)
 
 
-def test_tiles_leave_no_seams(photo):
+@pytest.mark.parametrize("name", ["clipsim", "mse"])
+def test_tiles_leave_no_seams(photo, name):
     image, quality = photo.resize((TILE_SIDE + 208, 48)), torch.tensor([50.0])
-    network, pixels = load_model("clipsim"), torch.tensor(np.array(image))[None]
+    network, pixels = load_model(name), torch.tensor(np.array(image))[None]
     coder = Coder(network, torch.device("cpu"), torch.float32)
     latent = coder.analyse(pixels, [50])
     with torch.inference_mode():

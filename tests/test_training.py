@@ -138,6 +138,7 @@ def test_a_grown_network_starts_out_the_same():
         "widths": (40, 144),
         "hidden": (40, 136, 200),
         "synthesis_blocks": (2, 3, 4),
+        "finish_blocks": 1,
         "two_decodings": True,
     }
     large = grown(small, replace(small.config, **sizes))
@@ -148,6 +149,15 @@ def test_a_grown_network_starts_out_the_same():
     for change in ({"widths": (16, 128)}, {"head_width": 256}):
         with pytest.raises(ClipcodecError, match="only in larger"):
             grown(small, replace(small.config, **change))
+
+
+def test_only_the_named_part_learns(cli, photos):
+    Path("part.toml").write_text('only = "synthesis.finish"' + RECIPE + "finish_blocks = 1")
+    assert cli("train", "part.toml", "--data", photos)[0] == 0
+    before, after = Trainer(load_recipe("part.toml"), CPU).network, load_model("runs/part/model.safetensors")
+    for (name, old), new in zip(before.named_parameters(), after.parameters(), strict=True):
+        assert torch.equal(old.half(), new.half()) != name.startswith("synthesis.finish"), name
+    assert "no part" in cli("train", "part.toml", "--data", photos, "--start", "mse-1", "-o", "other")[2]
 
 
 def test_ugicm_learns_two_decodings_of_one_file(cli, photos):

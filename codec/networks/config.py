@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Literal
 
-STRIDE, HYPER_STRIDE = 16, 4
+STRIDE, HYPER_STRIDE, FINISH_SIDE = 16, 4, 2
 FULL_SIZE_LATENT = 320
 
 
@@ -14,8 +14,9 @@ class NetworkConfig:
 
     The transforms work in stages, each at half the scale of the one before, and the last is the latent's, at
     1/16. `hidden`, `kernels` and the block counts have an entry for every stage; `widths` leaves out the
-    last, whose width is the sum of `slices`. With `two_decodings`, a switch turns the synthesis from a
-    picture for people to one for machines. `full_size` chooses a published variant in place of all sizes.
+    last, whose width is the sum of `slices`. `finish_blocks` then correct the picture at half scale. With
+    `two_decodings`, a switch turns the synthesis from a picture for people to one for machines. `full_size`
+    chooses a published variant in place of all sizes.
     """
 
     widths: tuple[int, ...] = (32, 128)
@@ -23,6 +24,7 @@ class NetworkConfig:
     kernels: tuple[int, ...] = (3, 1, 1)
     analysis_blocks: tuple[int, ...] = (1, 2, 2)
     synthesis_blocks: tuple[int, ...] = (1, 3, 3)
+    finish_blocks: int = 0
     slices: tuple[int, ...] = (16, 32, 64, 144)
     hyper_channels: int = 32
     hyper_width: int = 96
@@ -48,7 +50,8 @@ class NetworkConfig:
             return 7
         stages = zip(self.kernels, map(max, self.analysis_blocks, self.synthesis_blocks), strict=True)
         return math.ceil(
-            sum(
+            self.finish_blocks * FINISH_SIDE / STRIDE
+            + sum(
                 blocks * max(1, kernel // 2) / 2**depth
                 for depth, (kernel, blocks) in enumerate([*stages][::-1])
             )

@@ -9,7 +9,7 @@ from ...checkpoints.errors import ClipcodecError
 from ..networks.config import NetworkConfig
 from ..networks.network import Network
 
-GROWING_SIZES = ("widths", "hidden", "analysis_blocks", "synthesis_blocks")
+STAGE_SIZES = ("widths", "hidden", "analysis_blocks", "synthesis_blocks")
 
 
 @torch.no_grad()
@@ -17,7 +17,8 @@ def grown(small: Network, config: NetworkConfig) -> Network:
     """New blocks start as the identity, and nothing old reads from a new channel yet."""
     if not _can_grow(small.config, config):
         raise ClipcodecError(
-            f"[network] may differ from the start model only in larger {', '.join(GROWING_SIZES)}"
+            f"[network] may differ from the start model only in larger {', '.join(STAGE_SIZES)}"
+            " and finish_blocks"
         )
     large = Network(config)
     targets = large.state_dict()
@@ -34,8 +35,9 @@ def grown(small: Network, config: NetworkConfig) -> Network:
 def _can_grow(small: NetworkConfig, large: NetworkConfig) -> bool:
     if len(small.widths) != len(large.widths):
         return False
-    sizes = {key: tuple(map(max, getattr(small, key), getattr(large, key))) for key in GROWING_SIZES}
-    return replace(small, **sizes, two_decodings=large.two_decodings) == large
+    sizes = {key: tuple(map(max, getattr(small, key), getattr(large, key))) for key in STAGE_SIZES}
+    finish_blocks = max(small.finish_blocks, large.finish_blocks)
+    return replace(small, **sizes, finish_blocks=finish_blocks, two_decodings=large.two_decodings) == large
 
 
 def _by_channel(name: str, tensor: Tensor, network: Network) -> Tensor:

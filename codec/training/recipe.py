@@ -44,6 +44,7 @@ class Recipe(BaseModel, extra="forbid"):
     downscale: tuple[Fraction, Fraction] = (0.5, 1.0)
     drawings: float = Field(0.0, ge=0, le=1)
 
+    only: Literal["analysis", "synthesis", "synthesis.finish"] | None = None
     optimizer: Literal["soap", "adam"] = "soap"
     largest_gradient: PositiveFloat | None = None
     learning_rate: PositiveFloat = 1e-3

@@ -30,10 +30,11 @@ VALIDATION_QUALITIES = (0, 25, 50, 75, 100)
 
 def _optimizers(network: Network, kind: str) -> list[torch.optim.Optimizer]:
     """Each group's `pace` multiplies the recipe's learning rate."""
+    learning = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     if kind == "adam":
-        return [torch.optim.Adam([{"params": network.parameters(), "pace": 1}], fused=True)]
+        return [torch.optim.Adam([{"params": learning.values(), "pace": 1}], fused=True)]
     rescalings, matrices, curves, rest = [], [], [], []
-    for name, parameter in network.named_parameters():
+    for name, parameter in learning.items():
         if name.endswith("rescale.weight"):
             rescalings.append(parameter)
         elif name.endswith("coefficients"):
@@ -67,6 +68,15 @@ def _starting_network(recipe: Recipe, start: str | Path | None) -> Network:
     return network if config == network.config else grown(network, config)
 
 
+def _freeze_all_but(network: Network, part: str) -> None:
+    try:
+        learning = network.get_submodule(part)
+    except AttributeError as error:
+        raise ClipcodecError(f"only: this network has no part '{part}'") from error
+    network.requires_grad_(False)
+    learning.requires_grad_(True)
+
+
 class Trainer:
     def __init__(self, recipe: Recipe, device: torch.device, start: Path | None = None) -> None:
         """`start` is a model to use in place of the recipe's."""
@@ -74,6 +84,8 @@ class Trainer:
         self.recipe, self.device, self.dtype = recipe, device, choose_dtype(recipe.precision, device)
         origin = start or recipe.start
         network = _starting_network(recipe, origin)
+        if recipe.only:
+            _freeze_all_but(network, recipe.only)
         self.backbones = [
             *filter(None, map(backbone_of, recipe.distortion)),
             *(trained_through(origin) if origin else ()),

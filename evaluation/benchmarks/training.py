@@ -16,7 +16,7 @@ from .timing import Runner, Work, race
 
 CROPS, STEPS = 4, 3
 RECIPE = """
-start = "mse"
+start = "clipsim"
 steps = {steps}
 distortion = [{{ name = "{distortion}" }}]
 lambdas = [15, 3000]

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..config import STRIDE, NetworkConfig
+from ..config import FINISH_SIDE, STRIDE, NetworkConfig
 from ..convolution import MapConv
 from ..layers import QualityCurve, fold, unfold
 from .cosine import cosine_basis
 
 # Maps of this many values stay in a CPU's cache, and the allocator reuses their memory.
 VALUES_IN_A_BAND, SHORTEST_BAND = 2**22, 16
+FINISH_WIDTH = 32
 
 
 class Depthwise(MapConv):
@@ -95,6 +96,26 @@ class UpStage(Stage):
             return unfold(self.rescale(x), self.side)
 
 
+class Finish(nn.Module):
+    """Blocks at half scale, which sharpen edges that the coarser stages cannot place."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(3 * FINISH_SIDE**2, FINISH_WIDTH)
+        self.blocks = nn.ModuleList(GatedBlock(FINISH_WIDTH, FINISH_WIDTH, 1, False) for _ in range(count))
+        self.project = nn.Linear(FINISH_WIDTH, 3 * FINISH_SIDE**2, bias=False)
+        # Pixels vary little, and their errors far less.
+        self.embed.weight.data *= 8
+        self.project.weight.data *= 0.3
+
+    def forward(self, picture: Tensor, quality: Tensor) -> Tensor:
+        start = self.embed(fold(picture, FINISH_SIDE))
+        x = start.clone()
+        for block in self.blocks:
+            x = block(x, quality, None)
+        return picture.add(unfold(self.project(x.sub_(start)), FINISH_SIDE), alpha=0.1)
+
+
 def _stages(config: NetworkConfig, inverse: bool) -> list[Stage]:
     """Fine to coarse. Each starts as the change from one block cosine transform to the next larger."""
     counts, power = (config.synthesis_blocks, 1) if inverse else (config.analysis_blocks, -1)
@@ -131,10 +152,11 @@ class Synthesis(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.stages = nn.ModuleList(reversed(_stages(config, inverse=True)))
+        self.finish = Finish(config.finish_blocks) if config.finish_blocks else None
 
     def forward(self, latent: Tensor, quality: Tensor, for_machines: Tensor) -> Tensor:
         """A channels-last float32 map near [0, 1], not clamped."""
         x = latent.clone()
         for stage in self.stages:
             x = stage(x, quality, for_machines)
-        return x.add_(0.5)
+        return (self.finish(x, quality) if self.finish else x).add_(0.5)
