@@ -97,7 +97,7 @@ class UpStage(Stage):
 
 
 class Finish(nn.Module):
-    """Blocks at half scale, which sharpen edges that the coarser stages cannot place."""
+    """Blocks at half scale, which add a correction to the picture. It starts as zero."""
 
     def __init__(self, count: int) -> None:
         super().__init__()
