@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from .errors import ClipcodecError
+from .errors import ClipcodecError, first_line
 
 FOLDER = Path(__file__).parent
 DEFAULT_MODEL = "clipsim"
@@ -20,7 +20,7 @@ def shipped_name(identity: bytes) -> str | None:
 
 
 def find_model(name_or_path: str | Path) -> Path:
-    """A shipped model's name, a file, or `hf:OWNER/REPOSITORY[/FILE]` on Hugging Face."""
+    """A shipped model's name, a file, or `hf:OWNER/REPOSITORY[@REVISION][/FILE]` on Hugging Face."""
     if str(name_or_path).startswith(HUB):
         return _download(str(name_or_path))
     return _find("model", name_or_path, {name: FOLDER / f"{name}.safetensors" for name in shipped_models()})
@@ -30,12 +30,14 @@ def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     parts = name.removeprefix(HUB).split("/", 2)
-    repository, file = "/".join(parts[:2]), parts[2] if parts[2:] else "model.safetensors"
+    repository, _, revision = "/".join(parts[:2]).partition("@")
+    file = parts[2] if parts[2:] else "model.safetensors"
     try:
-        return Path(hf_hub_download(repository, file))
-    except (OSError, ValueError) as error:
+        return Path(hf_hub_download(repository, file, revision=revision or None))
+    # A connection that drops raises the HTTP library's own errors, which share no base with the others.
+    except Exception as error:
         raise ClipcodecError(
-            f"cannot download {name} ({str(error).splitlines()[0]}): "
+            f"cannot download {name} ({first_line(error)}): "
             f"fetch {file} from {repository} another way, and give its path in place of this name"
         ) from error
 

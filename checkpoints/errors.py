@@ -3,3 +3,8 @@
 
 class ClipcodecError(Exception):
     """Its message is one line, fit to show as it is."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's error, to go into one of ours."""
+    return (str(error).strip() or repr(error)).splitlines()[0]

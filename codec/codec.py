@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -13,13 +14,13 @@ from torch import Tensor
 from ..checkpoints import DEFAULT_MODEL, find_model, shipped_name
 from ..checkpoints.errors import ClipcodecError
 from ..metric.precision import Precision, choose_device, choose_dtype
-from .arrays import AnyImage, Picture, as_picture
 from .batching import in_batches
-from .bitstream.alpha import read_alpha
-from .bitstream.container import IDENTITY_BYTES, NO_QUALITY, Contents, pack, unpack
+from .bitstream.alpha import read_alpha, write_alpha
+from .bitstream.container import NO_QUALITY, Contents, pack, unpack
 from .coder import Coder
-from .model_file import load_model, model_digest
-from .networks.network import Network
+from .images.arrays import AnyImage, as_raster, as_tensor, is_one_image
+from .images.exact import exact_file, exact_image, stays_exact
+from .model_file import ModelFile
 from .rate_control import AIM, file_within
 
 if TYPE_CHECKING:
@@ -27,15 +28,25 @@ if TYPE_CHECKING:
 
 DEFAULT_QUALITY, MOST_EFFORT = 50, 100
 ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
+# Among batches of pictures, exact files are a kind that has no pixels to code.
+EXACT = (0, 0)
+
+
+class Picture(NamedTuple):
+    """What is coded with loss: uint8 RGB with channels last, and the coded transparency."""
+
+    pixels: Tensor
+    alpha: bytes
 
 
 class Codec:
-    """Several threads may share one."""
+    """Compresses images with one model, and decompresses them. Several threads may share one."""
 
-    def __init__(self, network: Network, digest: bytes, device: torch.device, dtype: torch.dtype) -> None:
-        self.digest, self.device, self.dtype = digest, device, dtype
-        self.identity, self.config = digest[:IDENTITY_BYTES], network.config
-        self._coders = {self.identity: Coder(network, device, dtype)}
+    def __init__(self, model: ModelFile, device: torch.device, dtype: torch.dtype) -> None:
+        network, identities = model.network(), model.identities()
+        self.digest, self.identity, self.config = model.digest, identities[0], network.config
+        self.device, self.dtype = device, dtype
+        self._coders = dict.fromkeys(identities, Coder(network, device, dtype))
 
     @classmethod
     def load(
@@ -45,8 +56,8 @@ class Codec:
         precision: Precision = "auto",
     ) -> Self:
         """`precision` is that of the transforms. Files written in one decode in any other."""
-        device, path = choose_device(device), find_model(name_or_path)
-        return cls(load_model(path), model_digest(path), device, choose_dtype(precision, device))
+        device = choose_device(device)
+        return cls(ModelFile(name_or_path), device, choose_dtype(precision, device))
 
     def compress(
         self,
@@ -56,16 +67,26 @@ class Codec:
         bpp: float | None = None,
         max_bytes: int | None = None,
         effort: int = 0,
+        exact: bool | None = None,
     ) -> bytes:
-        """A whole `.clc` file. Quality 0 gives about 0.05 bits a pixel on photos, and 100 about 1.
+        """Returns a whole `.clc` file. Quality 0 gives about 0.05 bits a pixel on photos, and 100 about 1.
 
         The default is 50. In its place, `bpp` is a rate to come near, and `max_bytes` a size never to exceed.
         `effort` is a number of slow steps that fit the file to what models see. It needs the `metric` extra.
+        An image of at most 64 values, or of one channel deeper than 8 bits, is stored without loss.
+        `exact` forces that for any image, or forbids it.
         """
         self.check_settings(quality, bpp, max_bytes, effort)
         if not (bpp or max_bytes):
-            return self.compress_batch([image], quality, effort=effort)[0]
-        picture = as_picture(image)
+            return self.compress_batch([image], quality, effort=effort, exact=exact)[0]
+        picture = _picture_or_exact_file(image, exact)
+        if isinstance(picture, bytes):
+            if max_bytes and len(picture) > max_bytes:
+                raise ClipcodecError(
+                    f"{max_bytes} bytes is too few: stored exactly, this image takes {len(picture)}. "
+                    "To allow loss, pass --no-exact (exact=False)"
+                )
+            return picture
         # A rate lies in the middle of the sizes that the search accepts.
         budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].numel() / 8 / AIM
         data = file_within(
@@ -80,48 +101,56 @@ class Codec:
         return data
 
     def compress_batch(
-        self, images: Iterable[AnyImage], quality: int | None = None, *, effort: int = 0
+        self,
+        images: Iterable[AnyImage],
+        quality: int | None = None,
+        *,
+        effort: int = 0,
+        exact: bool | None = None,
     ) -> list[bytes]:
-        """Small images of one size are coded together, which is quicker."""
+        """Returns a file for each image. Small images of one size are coded together, which is quicker."""
         self.check_settings(quality, effort=effort)
-        level = NO_QUALITY if self.config.one_rate else DEFAULT_QUALITY if quality is None else int(quality)
+        if is_one_image(images):
+            raise ClipcodecError("expected several images, not one: call compress, or put it in a list")
+        level = DEFAULT_QUALITY if quality is None else int(quality)
+        if self.config.one_rate:
+            level = NO_QUALITY
 
-        def together(pictures: list[Picture]) -> list[bytes]:
+        def size(picture: Picture | bytes) -> tuple[int, ...]:
+            return EXACT if isinstance(picture, bytes) else picture.pixels.shape[:2]
+
+        def together(pictures: list[Any]) -> list[bytes]:
+            if isinstance(pictures[0], bytes):
+                return pictures
             return self._files(pictures, self._latent(pictures, level, effort), level)
 
-        return in_batches(
-            map(as_picture, images), lambda picture: picture.pixels.shape[:2], together, self.device
-        )
+        prepared = (_picture_or_exact_file(image, exact) for image in images)
+        return in_batches(prepared, size, together, self.device)
 
     def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
-        """The RGB or RGBA picture in a file that this model, or any shipped one, wrote.
+        """Returns the image in a file that this model, or any shipped one, wrote.
 
-        A model with two decodings gives the one for machines, unless `for_people`.
+        A picture is RGB or RGBA, and an exact image has its own mode. A model with two decodings gives the
+        one for machines, unless `for_people`.
         """
         return self.decompress_batch([data], for_people)[0]
 
     def decompress_batch(self, files: Iterable[bytes], for_people: bool = False) -> list[Image.Image]:
-        tensors = self.decompress_to_tensors(files, for_people)
-        return [Image.fromarray(pixels.movedim(0, -1).cpu().numpy()) for pixels in tensors]
+        """Returns the image in each file. Small images of one size are decoded together."""
+        return [
+            Image.fromarray(image.movedim(0, -1).cpu().numpy()) if isinstance(image, Tensor) else image
+            for image in self._decoded(files, for_people)
+        ]
 
     def decompress_to_tensors(self, files: Iterable[bytes], for_people: bool = False) -> list[Tensor]:
-        """uint8, shaped (channels, height, width), on the codec's device."""
+        """Returns each image as (channels, height, width), on the codec's device.
 
-        def together(some: list[Contents]) -> list[Tensor]:
-            coder, qualities = self._coder_for(some[0].model), [one.quality for one in some]
-            height, width = some[0].height, some[0].width
-            latent = coder.read([one.streams for one in some], qualities, height, width)
-            images = list(coder.synthesise(latent, qualities, for_people)[:, :height, :width].movedim(-1, 1))
-            for index, one in enumerate(some):
-                if one.alpha:
-                    alpha = torch.from_numpy(read_alpha(one.alpha, width, height)).to(self.device)
-                    images[index] = torch.cat([images[index], alpha[None]])
-            return images
-
-        contents = (unpack(bytes(data)) for data in files)
-        return in_batches(
-            contents, lambda one: (one.height, one.width, one.model, len(one.streams)), together, self.device
-        )
+        A picture is uint8. An exact image has its own channels and type, and a palette image its indices.
+        """
+        return [
+            image if isinstance(image, Tensor) else as_tensor(image).to(self.device)
+            for image in self._decoded(files, for_people)
+        ]
 
     def check_settings(
         self, quality: int | None, bpp: float | None = None, max_bytes: int | None = None, effort: int = 0
@@ -166,6 +195,30 @@ class Codec:
             for picture, streams in zip(pictures, written, strict=True)
         ]
 
+    def _decoded(self, files: Iterable[bytes], for_people: bool) -> list[Tensor | Image.Image]:
+        """Pictures as tensors, and exact images as Pillow's."""
+        if isinstance(files, bytes | bytearray | memoryview):
+            raise ClipcodecError("expected several files, not one: call decompress, or put it in a list")
+
+        def kind(one: Contents) -> tuple:
+            return EXACT if one.exact else (one.height, one.width, one.model, len(one.streams))
+
+        def together(some: list[Contents]) -> list[Tensor | Image.Image]:
+            return list(map(exact_image, some) if some[0].exact else self._pictures(some, for_people))
+
+        return in_batches((unpack(bytes(data)) for data in files), kind, together, self.device)
+
+    def _pictures(self, files: Sequence[Contents], for_people: bool) -> list[Tensor]:
+        coder, qualities = self._coder_for(files[0].model), [one.quality for one in files]
+        height, width = files[0].height, files[0].width
+        latent = coder.read([one.streams for one in files], qualities, height, width)
+        images = list(coder.synthesise(latent, qualities, for_people)[:, :height, :width].movedim(-1, 1))
+        for index, one in enumerate(files):
+            if one.alpha:
+                alpha = torch.from_numpy(read_alpha(one.alpha, width, height)).to(self.device)
+                images[index] = torch.cat([images[index], alpha[None]])
+        return images
+
     def _coder_for(self, identity: bytes) -> Coder:
         if identity not in self._coders:
             if (name := shipped_name(identity)) is None:
@@ -173,7 +226,17 @@ class Codec:
                     f"written by the model {identity.hex()}, which is not at hand: "
                     "give that model's file with --model, or upgrade clipcodec"
                 )
-            if not model_digest(name).startswith(identity):
+            model = ModelFile(name)
+            if not model.digest.startswith(identity):
                 raise ClipcodecError(f"{find_model(name)} has been altered: install clipcodec again")
-            self._coders[identity] = Coder(load_model(name), self.device, self.dtype)
+            self._coders[identity] = Coder(model.network(), self.device, self.dtype)
         return self._coders[identity]
+
+
+def _picture_or_exact_file(image: AnyImage, exact: bool | None) -> Picture | bytes:
+    raster = as_raster(image, exact)
+    if stays_exact(raster, exact):
+        return exact_file(raster.image)
+    values = np.array(raster.picture(keep_alpha=True))
+    alpha = write_alpha(values[..., 3]) if values.shape[2] > 3 else b""
+    return Picture(torch.from_numpy(values[..., :3]), alpha)

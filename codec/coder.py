@@ -59,7 +59,8 @@ class Coder:
         latent = self._empty_latent(len(streams), height, width)
         parts = [tile.of(latent) for tile in tiles(latent)] if len(streams[0]) > 1 else [latent]
         for part, *of_each_image in zip(parts, *streams, strict=True):
-            part.copy_(self._run_schedule(source := ReadingSource(of_each_image), qualities, part))
+            source = ReadingSource(of_each_image, part[0].numel())
+            part.copy_(self._run_schedule(source, qualities, part))
             source.verify()
         return latent
 

@@ -10,8 +10,10 @@ from ..checkpoints import DEFAULT_MODEL
 from ..checkpoints.errors import ClipcodecError
 from .bitstream.container import MAGIC, SUFFIX, unpack
 from .codec import Codec
+from .images.exact import exact_image
 
 FORMAT = "CLC"
+SETTINGS = ("quality", "bpp", "max_bytes", "effort", "exact")
 
 
 def is_clc(path: str) -> bool:
@@ -36,10 +38,14 @@ class ClcImageFile(ImageFile.ImageFile):
         assert self.fp is not None
         try:
             contents = unpack(data := self.fp.read())
+            exact = exact_image(contents) if contents.exact else None
         except ClipcodecError as error:
             raise _Unreadable(error) from error
         self._size, self._mode = (contents.width, contents.height), "RGBA" if contents.alpha else "RGB"
-        self.tile = [ImageFile._Tile(FORMAT, (0, 0, *self.size), 0, (data,))]
+        if exact:
+            self._mode, self.im, self.palette, self.info = exact.mode, exact.im, exact.palette, exact.info
+        else:
+            self.tile = [ImageFile._Tile(FORMAT, (0, 0, *self.size), 0, (data,))]
 
 
 class _Decoder(ImageFile.PyDecoder):
@@ -55,7 +61,7 @@ class _Decoder(ImageFile.PyDecoder):
 
 def _save(image: Image.Image, file: IO[bytes], _: str | bytes) -> None:
     options = image.encoderinfo
-    settings = {key: options[key] for key in ("quality", "bpp", "max_bytes", "effort") if key in options}
+    settings = {key: options[key] for key in SETTINGS if key in options}
     file.write(_codec(options.get("model", DEFAULT_MODEL)).compress(image, **settings))
 
 

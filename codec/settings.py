@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from ..checkpoints.errors import ClipcodecError
-from .files import read_text
+from .text_files import read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,13 @@ class Cache:
         ]
         with self._database:
             self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes that want the same lock waiting. Nothing may be stored meanwhile."""
+        with self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
 
     def close(self) -> None:
         self._database.close()

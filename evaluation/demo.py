@@ -6,11 +6,11 @@ from PIL import Image
 from skimage import data
 from torchvision.transforms import FiveCrop, Resize
 
-from ..checkpoints import DEFAULT_MODEL
+from ..checkpoints.errors import ClipcodecError
 from ..codec import Codec
-from ..codec.files import write_atomically
-from ..codec.images import image_file
-from .plan import CodecPlan, SetPlan, evaluate
+from ..codec.atomic_writes import write_atomically
+from ..codec.images.writing import image_file
+from .plan import DEFAULT_CODECS, CodecPlan, SetPlan, evaluate
 from .report.writing import write_report
 
 # Public domain or CC0: by NASA, Stefan van der Walt, Rachel Michetti and SpaceX.
@@ -20,6 +20,8 @@ JUDGE = "resnet50.a1_in1k"
 
 def demo(folder: Path, device: str | None = None) -> str:
     """Writes each photo, its file and its decoding, then a report on five crops of each."""
+    if any(folder.glob("[!.]*")) and not (folder / f"{PHOTOS[0]}.clc").exists():
+        raise ClipcodecError(f"{folder} holds other files, which the demo might replace: choose a new folder")
     codec = Codec.load(device=device)
     for name in PHOTOS:
         photo = Image.fromarray(getattr(data, name)())
@@ -31,7 +33,7 @@ def demo(folder: Path, device: str | None = None) -> str:
         for index, crop in enumerate(FiveCrop(224)(Resize(300)(photo))):
             _save(crop, folder / "crops" / f"{name}-{index}.png")
 
-    codecs = [CodecPlan(codec=name) for name in (DEFAULT_MODEL, "avif", "webp", "jpeg")]
+    codecs = [CodecPlan(codec=name) for name in DEFAULT_CODECS]
     evaluate(
         codecs, {folder / "results": SetPlan(images=folder / "crops", classifier=[JUDGE])}, device=device
     )

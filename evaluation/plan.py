@@ -5,8 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from joblib import cpu_count
 from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
+from ..checkpoints import DEFAULT_MODEL
 from ..checkpoints.errors import ClipcodecError
 from ..codec.codec import ONE_RATE
 from ..metric.precision import Precision
@@ -27,6 +29,7 @@ from .tasks.own_model import OwnModel
 from .tasks.segmentation import Segmentation
 from .tasks.task import Task
 
+DEFAULT_CODECS = (DEFAULT_MODEL, "avif", "avif-ssim", "webp", "jpeg")
 FileName = Annotated[str, Field(pattern=r'^[^./\\:*?"<>|][^/\\:*?"<>|]*$')]
 
 
@@ -39,6 +42,7 @@ class CodecPlan(BaseModel, extra="forbid"):
 class SetPlan(BaseModel, extra="forbid"):
     images: Path
     labels: Path | Literal[False] | None = None
+    classes: dict[str, str] = {}
     classifier: list[str] = []
     detector: list[str] = []
     segmenter: list[str] = []
@@ -56,8 +60,11 @@ class SetPlan(BaseModel, extra="forbid"):
     def tasks(self, dataset: Dataset, runtime: Runtime) -> list[Task[Any]]:
         return [
             *(Classification(load_classifier(name, runtime), dataset) for name in self.classifier),
-            *(Detection(load_detector(name, runtime), dataset, runtime) for name in self.detector),
-            *(Segmentation(load_segmenter(name, runtime), dataset) for name in self.segmenter),
+            *(
+                Detection(load_detector(name, runtime), dataset, runtime, self.classes)
+                for name in self.detector
+            ),
+            *(Segmentation(load_segmenter(name, runtime), dataset, self.classes) for name in self.segmenter),
             *(Answering(VisionLanguageModel(name, runtime), dataset) for name in self.vlm),
             *(OwnModel(name, dataset) for name in self.callable),
             *(Fidelity(kind, runtime) for kind in self.fidelity),
@@ -80,11 +87,9 @@ class Plan(BaseModel, extra="forbid"):
 
 
 def default_workers(runtime: Runtime) -> int:
-    return (
-        0
-        if runtime.device.type == "cpu"
-        else (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
-    )
+    if runtime.device.type == "cpu":
+        return 0
+    return max(0, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1)
 
 
 def evaluate(

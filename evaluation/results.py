@@ -7,14 +7,17 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from ..checkpoints.errors import ClipcodecError
-from ..codec.files import write_atomically
+from ..codec.atomic_writes import write_atomically
 
 SUFFIX = ".curve.json"
 UNCOMPRESSED = "uncompressed"
 
 
 class Setting(BaseModel):
-    """`tasks` gives each score's version: its judge, its protocol and its labels."""
+    """`tasks` gives each score's version: its judge, its protocol and its labels.
+
+    `disk_bytes` is the room that the images' files take, in whole blocks.
+    """
 
     dataset: str
     protocol: str
@@ -22,16 +25,25 @@ class Setting(BaseModel):
     digest: str
     tasks: dict[str, str]
     source_bytes: int | None = None
+    disk_bytes: int | None = None
+    notes: list[str] = []
 
     def has_images_of(self, other: "Setting") -> bool:
         return (self.digest, self.protocol) == (other.digest, other.protocol)
 
 
 class Point(BaseModel):
+    """`values` has each image's evidence, for the tasks that were measured at this quality.
+
+    `stored_bytes` is the sum of the coded pictures' files. `disk_bytes` is the room that the compressed set
+    would take: in whole blocks, with transparency, and with the images that are stored exactly.
+    """
+
     quality: int
     bpp: list[float]
     values: dict[str, list[Any]]
     stored_bytes: int | None = None
+    disk_bytes: int | None = None
 
 
 class Example(BaseModel):

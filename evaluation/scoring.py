@@ -12,8 +12,10 @@ from torchvision.transforms.v2.functional import to_pil_image
 from tqdm import tqdm
 
 from ..checkpoints.errors import ClipcodecError
-from ..codec.files import files_under, write_atomically
-from ..codec.images import IMAGE_SUFFIXES, image_file
+from ..codec.atomic_writes import write_atomically
+from ..codec.images.reading import IMAGE_SUFFIXES
+from ..codec.images.writing import image_file
+from ..codec.walking import files_under
 from ..metric import MLCLIPSim, load_measure
 from ..metric.precision import Precision, choose_device
 from .preferences.measuring import Compared, read_alike

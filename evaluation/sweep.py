@@ -3,8 +3,10 @@
 import base64
 import io
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +18,11 @@ from ..codec import processes
 from .cache import Cache, content_key, file_digest
 from .codecs import ImageCodec, Uncompressed
 from .coding import Decoded, Variant, round_trips
-from .datasets import Dataset
+from .datasets import Dataset, Sample
+from .merging import add_curve, check_has_room
 from .models.model import as_batch
-from .results import Curve, Example, Point, Setting, curve_path, read_curve, read_curves, write_curve
+from .results import Curve, Example, Point, Setting
+from .storage import Lossless, compressed_on_disk, lossless_part, on_disk
 from .tasks.task import Task
 
 EXAMPLES, EXAMPLE_BPP, EXAMPLE_SIDE = 2, 0.12, 448
@@ -45,39 +49,41 @@ def sweep(
     ):
         if len(set(names)) < len(names):
             raise ClipcodecError(f"two of the {kind} have the same name")
-    # A crop's size says nothing about what the whole file would take.
-    source_bytes = None if dataset.view else sum(sample.path.stat().st_size for sample in dataset.samples)
+    notes = [*dataset.notes, *(note for task in tasks for note in task.notes)]
     setting = Setting(
         dataset=dataset.name,
         protocol=dataset.protocol,
         images=len(dataset.samples),
         digest=dataset.digest,
         tasks={},
-        source_bytes=source_bytes,
+        notes=notes,
     )
-    if (earlier := next(read_curves(folder), None)) and not earlier.setting.has_images_of(setting):
-        raise ClipcodecError(f"{folder} holds results for other images: choose another output folder")
+    # A crop's size says nothing about what the whole file would take.
+    if not dataset.view:
+        sizes = [sample.path.stat().st_size for sample in dataset.samples]
+        setting.source_bytes, setting.disk_bytes = sum(sizes), on_disk(sizes)
+    check_has_room(folder, setting)
+    for note in notes:
+        _tell(note)
     with closing(Cache(folder)) as cache:
         run = _Run(dataset, {one.name: one.codec for one in contenders}, tasks, cache)
         run.fill([Variant(one.name, quality) for one in contenders for quality in one.qualities], workers)
         processes.gathered(None)
-        for contender in contenders * (processes.rank() == 0):
-            curve, path = run.curve(contender, setting), curve_path(folder, contender.name)
-            earlier = read_curve(path) if path.exists() else None
-            if earlier:
-                _keep_other_scores(curve, earlier)
-            if curve != earlier:
-                write_curve(curve, folder)
+        if processes.rank():
+            return
+        for contender in contenders:
+            curve = run.curve(contender, setting)
+            with cache.locked():
+                check_has_room(folder, setting)
+                if renamed := add_curve(curve, folder):
+                    _tell(
+                        f"{curve.codec} has changed since it was measured here: that curve is now '{renamed}'"
+                    )
 
 
-def _keep_other_scores(curve: Curve, earlier: Curve) -> None:
-    """A run with fewer tasks loses none that an earlier run measured on the same files."""
-    if [point.bpp for point in curve.points] == [
-        point.bpp for point in earlier.points
-    ] and curve.codec_version == earlier.codec_version:
-        curve.setting.tasks = earlier.setting.tasks | curve.setting.tasks
-        for point, old in zip(curve.points, earlier.points, strict=True):
-            point.values = old.values | point.values
+def _tell(note: str) -> None:
+    if not processes.rank():
+        print(f"note: {note}", file=sys.stderr)
 
 
 class _Run:
@@ -86,11 +92,24 @@ class _Run:
     ) -> None:
         self._dataset, self._codecs, self._tasks, self._cache = dataset, codecs, tasks, cache
         self._versions = {name: codec.version for name, codec in codecs.items()}
-        self._images = [
-            content_key(file_digest(sample.path), dataset.labels, dataset.protocol)
-            for sample in dataset.samples
-        ]
+        self._images = [self._image_key(sample) for sample in dataset.samples]
         self._targets = [sample.target_digest() for sample in dataset.samples]
+
+    def _image_key(self, sample: Sample) -> str:
+        key = content_key(file_digest(sample.path), self._dataset.labels, self._dataset.protocol)
+        return content_key(key, sample.frame) if sample.frame == "upright" else key
+
+    def _is_known(self, sample: int, variant: Variant, task: Task[Any] | None) -> bool:
+        return (task is None or task.reusable) and self._key(sample, variant, task) in self._cache
+
+    @cached_property
+    def _lossless_parts(self) -> list[Lossless]:
+        keys = [content_key("lossless part", image) for image in self._images]
+        samples = zip(keys, self._dataset.samples, strict=True)
+        self._cache.store(
+            {key: lossless_part(sample.path) for key, sample in samples if key not in self._cache}
+        )
+        return [Lossless(*self._cache[key]) for key in keys]
 
     def _key(self, sample: int, variant: Variant, task: Task[Any] | None = None) -> str:
         """Of a variant's size, or of a task's evidence on it."""
@@ -103,7 +122,7 @@ class _Run:
             if missing := [
                 variant
                 for variant in variants
-                if any(self._key(sample, variant, task) not in self._cache for task in (None, *self._tasks))
+                if not all(self._is_known(sample, variant, task) for task in (None, *self._tasks))
             ]:
                 work[sample] = missing
         total = sum(map(len, work.values()))
@@ -126,7 +145,8 @@ class _Run:
         }
         for task in self._tasks:
             keys = [self._key(decoded.sample, variant, task) for variant in decoded.variants]
-            if missing := [index for index, key in enumerate(keys) if key not in self._cache]:
+            known = [self._is_known(decoded.sample, variant, task) for variant in decoded.variants]
+            if missing := [index for index, is_known in enumerate(known) if not is_known]:
                 target = task.target(sample, decoded.original)
                 evidence = task.judge_all(task.predict(sample, decoded.images[missing]), target)
                 results |= zip((keys[index] for index in missing), evidence, strict=True)
@@ -139,7 +159,7 @@ class _Run:
             variant, values = Variant(contender.name, quality), {}
             for task in self._tasks:
                 evidence = [self._cache[self._key(sample, variant, task)] for sample in samples]
-                # A score that some image has no evidence for, such as mask AP without its masks, is left out.
+                # An earlier version's cache may have mask AP for only the images that have masks.
                 for name in (name for name in evidence[0] if all(name in one for one in evidence)):
                     values[name], versions[name] = (
                         [one[name] for one in evidence],
@@ -147,6 +167,8 @@ class _Run:
                     )
             bpp, stored = zip(*(self._cache[self._key(sample, variant)] for sample in samples), strict=True)
             points.append(Point(quality=quality, bpp=list(bpp), values=values, stored_bytes=sum(stored)))
+            if setting.disk_bytes:
+                points[-1].disk_bytes = compressed_on_disk(stored, self._lossless_parts)
         shown = dict.fromkeys(setting.images * (index + 1) // (EXAMPLES + 1) for index in range(EXAMPLES))
         return Curve(
             setting=setting.model_copy(update={"tasks": versions}),
@@ -166,7 +188,7 @@ class _Run:
             "example",
             [self._key(index, Variant(codec, point.quality), task) for task in (None, *self._tasks)],
         )
-        if key not in self._cache:
+        if key not in self._cache or not all(task.reusable for task in self._tasks):
             canvas = self._codecs[codec].round_trip(self._dataset.image(sample), point.quality).image
             decoded = as_batch([canvas])
             said = {

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pickle import UnpicklingError
 
-from safetensors import SafetensorError
-
-from ..checkpoints.errors import ClipcodecError
+from ..checkpoints.errors import ClipcodecError, first_line
 
 
 @contextmanager
@@ -14,16 +11,11 @@ def loading(name: str) -> Iterator[None]:
     """Turns an unknown name or a failed download into one line."""
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        LookupError,
-        RuntimeError,
-        ValueError,
-        UnpicklingError,
-        SafetensorError,
-    ) as error:
+    except (ClipcodecError, ModuleNotFoundError):
+        raise
+    # Each library has errors of its own, and a connection that drops has the HTTP library's.
+    except Exception as error:
         raise ClipcodecError(
-            f"cannot load the model '{name}': {(str(error) or repr(error)).splitlines()[0]} "
+            f"cannot load the model '{name}': {first_line(error)} "
             "(without a connection, copy it into the Hugging Face cache that HF_HOME names)"
         ) from error

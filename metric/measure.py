@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from ..checkpoints.errors import ClipcodecError
 
-# Reconstructions may overshoot [0, 1]. Anything past this is on another scale, such as 0-255.
-WIDEST_REFERENCE = (-0.25, 1.25)
+# Resizing overshoots [0, 1], and a decoder more so. Past these, an image is on another scale, such as 0-255.
+WIDEST_REFERENCE, WIDEST_DISTORTED = (-0.25, 1.25), (-0.5, 1.5)
 
 
 class Measure(nn.Module):
@@ -42,10 +42,12 @@ def check_batches(reference: Tensor, distorted: Tensor) -> None:
     if not alike or reference.ndim != 4 or reference.shape[1] != 3:
         shapes = f"{tuple(reference.shape)} and {tuple(distorted.shape)}"
         raise ClipcodecError(f"expected two batches of one shape, (images, 3, height, width), not {shapes}")
-    low, high = WIDEST_REFERENCE
-    floating = reference.is_floating_point() and distorted.is_floating_point()
-    if not (floating and low <= reference.min() and reference.max() <= high):
-        raise ClipcodecError("expected floating-point RGB in [0, 1]")
+    for role, images, (low, high) in (
+        ("reference", reference, WIDEST_REFERENCE),
+        ("distorted", distorted, WIDEST_DISTORTED),
+    ):
+        if not (images.is_floating_point() and low <= images.min() and images.max() <= high):
+            raise ClipcodecError(f"expected floating-point RGB in [0, 1], and the {role} images are not")
 
 
 def cosine(first: Tensor, second: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ A rerun finishes a job that was cut short.
 example: clipcodec compress photos -o small --quality 40
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from .options import add_device, add_encoding, add_files, positive
 
@@ -24,22 +24,27 @@ def describe(parser: ArgumentParser) -> None:
         metavar="STEPS",
         help="slow steps that fit each file to what models see: try 8",
     )
+    parser.add_argument(
+        "--exact",
+        action=BooleanOptionalAction,
+        help="store every image without loss, or none (default: masks, drawings and deep grey)",
+    )
     add_device(parser)
 
 
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
-    from ..codec.conversions import Compression
-    from ..codec.folders import convert_all
-    from ..codec.images import IMAGE_SUFFIXES
-    from ..codec.jobs import plan
+    from ..codec.bulk.conversions import Compression
+    from ..codec.bulk.converting import convert_all
+    from ..codec.bulk.jobs import plan
+    from ..codec.images.reading import IMAGE_SUFFIXES
     from ..codec.processes import joined
 
-    jobs = plan(arguments.inputs, arguments.output, IMAGE_SUFFIXES, SUFFIX)
+    work = plan(arguments.inputs, arguments.output, IMAGE_SUFFIXES, SUFFIX)
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
         compression = Compression(
-            codec, arguments.quality, arguments.bpp, arguments.max_bytes, arguments.effort
+            codec, arguments.quality, arguments.bpp, arguments.max_bytes, arguments.effort, arguments.exact
         )
-        return not convert_all(jobs, compression, arguments.force)
+        return not convert_all(work, compression, arguments.force)

@@ -26,12 +26,16 @@ def describe(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
-    from ..codec.conversions import Decompression
-    from ..codec.folders import convert_all
-    from ..codec.jobs import plan
+    from ..codec.bulk.conversions import Decompression
+    from ..codec.bulk.converting import convert_all
+    from ..codec.bulk.jobs import plan
+    from ..codec.images.writing import is_lossy
     from ..codec.processes import joined
 
-    jobs = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
+    work = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
-        return not convert_all(jobs, Decompression(codec, arguments.for_people), arguments.force)
+        succeeded = convert_all(work, Decompression(codec, arguments.for_people), arguments.force)
+    if succeeded and is_lossy(target := work.jobs[0].target):
+        print(f"{target.suffix} is lossy, so its highest quality was used: .png and .webp change nothing")
+    return not succeeded

@@ -8,7 +8,7 @@ example: clipcodec evaluate imagenet/val --classifier resnet50.a1_in1k -o result
          clipcodec evaluate sweep.toml
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,9 @@ def describe(parser: ArgumentParser) -> None:
         "--codecs",
         nargs="+",
         metavar="CODEC",
-        help="avif, webp, jpeg, jxl, compressai:NAME, a model, or a folder of imported ones; "
-        "CODEC@0.5 halves the size first "
-        f"(default: {DEFAULT_MODEL} avif webp jpeg)",
+        help="avif, avif-ssim, avif-psnr, webp, jpeg, jxl, compressai:NAME, a model, "
+        "or a folder of imported ones; CODEC@0.5 halves the size first "
+        f"(default: {DEFAULT_MODEL} avif avif-ssim webp jpeg)",
     )
     parser.add_argument("--qualities", nargs="+", type=int, metavar="N", help="in place of each codec's own")
     add_models(parser, "default, if no judge is named: resnet50.a1_in1k")
@@ -50,6 +50,13 @@ def describe(parser: ArgumentParser) -> None:
         "--no-labels", dest="labels", action="store_const", const=False, help="score by agreement"
     )
     parser.add_argument(
+        "--classes",
+        nargs="+",
+        type=_renaming,
+        metavar="YOURS=JUDGE'S",
+        help="map the labels' class names to the judge's; YOURS= leaves one out, *= all that it lacks",
+    )
+    parser.add_argument(
         "--data", type=Path, metavar="FOLDER", help="where a sweep's datasets are (default: beside it)"
     )
     parser.add_argument(
@@ -57,6 +64,13 @@ def describe(parser: ArgumentParser) -> None:
     )
     add_precision(parser)
     add_device(parser)
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    if "=" not in text:
+        raise ArgumentTypeError(f"'{text}' is not like pedestrian=person")
+    ours, _, theirs = text.rpartition("=")
+    return ours, theirs
 
 
 def run(arguments: Namespace) -> None:
@@ -69,7 +83,7 @@ def run(arguments: Namespace) -> None:
 def _evaluate(arguments: Namespace) -> None:
     from ..codec.processes import rank
     from ..codec.settings import checked, read_settings
-    from ..evaluation.plan import CodecPlan, Plan, SetPlan, evaluate
+    from ..evaluation.plan import DEFAULT_CODECS, CodecPlan, Plan, SetPlan, evaluate
     from ..evaluation.report.writing import write_report
 
     given: dict[str, Any] = {
@@ -77,7 +91,9 @@ def _evaluate(arguments: Namespace) -> None:
         for key in (*JUDGES, "fidelity", "labels")
         if (value := getattr(arguments, key)) is not None
     }
-    names = arguments.codecs or [DEFAULT_MODEL, "avif", "webp", "jpeg"]
+    if arguments.classes:
+        given["classes"] = dict(arguments.classes)
+    names = arguments.codecs or DEFAULT_CODECS
     codecs = [checked(CodecPlan, {"codec": name, "qualities": arguments.qualities}) for name in names]
     machine = arguments.device, arguments.precision, arguments.workers
     if arguments.images.is_file():

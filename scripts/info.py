@@ -18,9 +18,14 @@ def run(arguments: Namespace) -> None:
     data = arguments.file.read_bytes()
     contents = unpack(data)
     print(f"format:  {contents.version}")
-    print(f"model:   {shipped_name(contents.model) or 'not a shipped one'} ({contents.model.hex()})")
-    print(f"size:    {contents.width}x{contents.height}{', with transparency' * bool(contents.alpha)}")
-    print(
-        f"quality: {'none, the model has one rate' if contents.quality == NO_QUALITY else contents.quality}"
-    )
+    size = f"size:    {contents.width}x{contents.height}"
+    if contents.exact:
+        print("model:   none")
+        print(f"{size}, mode {contents.exact.mode}")
+        print("quality: exact")
+    else:
+        one_rate = contents.quality == NO_QUALITY
+        print(f"model:   {shipped_name(contents.model) or 'not a shipped one'} ({contents.model.hex()})")
+        print(f"{size}, with transparency" if contents.alpha else size)
+        print(f"quality: {'none, the model has one rate' if one_rate else contents.quality}")
     print(f"bytes:   {len(data)} ({8 * len(data) / (contents.width * contents.height):.4f} bpp)")

@@ -51,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Pillow's own guard is below our limit, which is checked before any pixel is read.
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    # A file's name may hold what the terminal's encoding lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     try:
         return arguments.run(arguments) or 0
     except (ClipcodecError, OSError) as error:

@@ -21,7 +21,9 @@ def add_files(parser: ArgumentParser, inputs: str) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE_OR_FOLDER", help="- is standard output (default: beside each input)"
     )
-    parser.add_argument("--force", action="store_true", help="replace outputs that exist")
+    parser.add_argument(
+        "--force", action="store_true", help="replace outputs; without -o, only those that clipcodec wrote"
+    )
 
 
 def add_precision(parser: ArgumentParser) -> None:

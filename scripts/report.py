@@ -11,7 +11,9 @@ def describe(parser: ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="FOLDER", help="the output of `clipcodec evaluate`")
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: FOLDER/report")
     parser.add_argument(
-        "--anchor", action="append", help="the codec to compare with; may be repeated (default: avif)"
+        "--anchor",
+        action="append",
+        help="the codec to compare with; may be repeated (default: best-avif, each task's best tune)",
     )
     parser.add_argument(
         "--bpp",

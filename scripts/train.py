@@ -2,7 +2,7 @@
 
 Run the same command again to resume.
 
-example: clipcodec train clipsim-1 --data photos --start clipsim --minutes 30 -o runs/mine
+example: clipcodec train clipsim-1 --data photos --start-from clipsim --minutes 30 -o runs/mine
 """
 
 from argparse import ArgumentParser, Namespace
@@ -17,7 +17,8 @@ def describe(parser: ArgumentParser) -> None:
         "--data", nargs="+", type=Path, required=True, metavar="FOLDER", help="folders of photos"
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: runs/RECIPE")
-    parser.add_argument("--start", metavar="NAME_OR_PATH", help="start from this model's weights")
+    # torchrun would take a plain --start for its own --start-method.
+    parser.add_argument("--start-from", metavar="NAME_OR_PATH", help="start from this model's weights")
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--steps", type=int, help="in place of the recipe's budget")
     budget.add_argument("--minutes", type=float, help="in place of the recipe's budget")
@@ -30,7 +31,7 @@ def run(arguments: Namespace) -> None:
     from ..codec.training.recipe import load_recipe
 
     recipe = load_recipe(
-        arguments.recipe, start=arguments.start, steps=arguments.steps, minutes=arguments.minutes
+        arguments.recipe, start=arguments.start_from, steps=arguments.steps, minutes=arguments.minutes
     )
     folder = arguments.output or Path("runs", Path(arguments.recipe).name.removesuffix(".toml"))
     with joined():

@@ -34,7 +34,8 @@ def fuzz(minutes):
     photo = Image.open(golden / "mse.png")
     (translucent := photo.copy()).putalpha(photo.convert("L"))
     images = [photo, photo.resize((1, 1)), photo.resize((TILE_SIDE + 5, 9)), translucent]
-    seeds = [codec.compress(image, quality) for image in images for quality in (0, 100)]
+    seeds = [codec.compress(image, quality, exact=False) for image in images for quality in (0, 100)]
+    seeds += [codec.compress(photo.convert(mode), exact=True) for mode in ("1", "P", "F", "I")]
     seeds += [path.read_bytes() for path in sorted(golden.glob("*.clc"))]
     codec.decompress_batch(seeds)
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

@@ -153,7 +153,7 @@ def settings():
 before = settings()
 from clipcodec.codec import Codec, pillow_plugin
 codec = Codec.load()
-codec.decompress(codec.compress(torch.zeros(3, 8, 8)))
+codec.decompress(codec.compress(torch.zeros(3, 8, 8), exact=False))
 assert settings() == before
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -183,3 +183,13 @@ def test_models_come_from_the_hub(tmp_path, small):
     assert "give its path" in compress("hf:someone/absent").stderr
     assert compress("hf:someone/codec").returncode == 0
     assert unpack((tmp_path / "a.clc").read_bytes()).model.hex() == "1b58a0"
+
+
+def test_one_image_or_file_is_not_a_batch(codec, small):
+    values = np.array(small)
+    for image in (small, values, values[..., 0], torch.from_numpy(values).permute(2, 0, 1)):
+        with pytest.raises(ClipcodecError, match="not one"):
+            codec.compress_batch(image)
+    assert codec.compress_batch(values[None]) == [codec.compress(small)]
+    with pytest.raises(ClipcodecError, match="not one"):
+        codec.decompress_batch(codec.compress(small))

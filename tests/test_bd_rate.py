@@ -44,7 +44,7 @@ def test_a_range_of_rates_narrows_the_scores():
     [
         ([(0.1, 40), (0.2, 41)], "share no range"),
         ([(0.1, 30), (0.2, 30)], "does not rise"),
-        ([], "does not rise"),
+        ([], "no points"),
         ([(0, 30), (0.2, 31)], "not usable"),
         ([(0.1, 30), (0.2, np.nan)], "not usable"),
     ],
@@ -52,3 +52,30 @@ def test_a_range_of_rates_narrows_the_scores():
 def test_undefined_results_say_why(test, reason):
     result = bd_rate(ANCHOR, test)
     assert result.percent is None and reason in result.reason
+
+
+curves = st.lists(st.integers(0, 20), min_size=3, max_size=9).map(
+    lambda scores: [(0.1 * 1.5**index, score) for index, score in enumerate(scores)]
+)
+
+
+@given(curves, st.data())
+def test_a_curve_against_any_of_its_own_points_is_zero(curve, data):
+    some = data.draw(st.lists(st.sampled_from(curve), min_size=2, unique=True))
+    for result in (bd_rate(curve, some), bd_rate(some, curve)):
+        assert result.score == 0 and (result.percent == 0 or "does not rise" in result.reason)
+
+
+@given(st.integers(0, 5), st.integers(0, 5))
+def test_more_points_on_a_level_stretch_change_nothing(below, above):
+    scores = [0] * below + [0, 50, 75, 100] + [100] * above
+    longer = [(1.5 ** (index - below), score) for index, score in enumerate(scores)]
+    halved = [(rate / 2, score) for rate, score in longer[below : below + 4]]
+    assert bd_rate(longer, halved).percent == pytest.approx(-50)
+
+
+def test_a_single_point_is_compared_at_its_score():
+    result = bd_rate(ANCHOR, [(0.1, 30.5)])
+    assert (result.percent, result.overlap, result.score) == (pytest.approx(-50), (30.5, 30.5), 2.5)
+    assert bd_rate([(0.1, 30.5)], ANCHOR).percent == pytest.approx(100)
+    assert bd_rate(ANCHOR, [(0.1, 40)]).percent is bd_rate(ANCHOR, [(0.1, 30.5)], (0.4, 0.8)).percent is None

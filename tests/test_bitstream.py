@@ -54,8 +54,8 @@ def test_impossible_headers_are_refused(header, message):
 
 
 def test_a_later_version_asks_for_an_upgrade():
-    body = b"CLC\3" + bytes(20)
-    with pytest.raises(ClipcodecError, match="version 3"):
+    body = b"CLC\4" + bytes(20)
+    with pytest.raises(ClipcodecError, match="version 4"):
         unpack(body + zlib.crc32(body).to_bytes(4, "little"))
 
 

@@ -21,7 +21,7 @@ GOLDEN = Path(__file__).with_name("golden")
 @example(1, 1, 50)
 @example(1, 700, 0)
 def test_any_size_round_trips(codec, photo, width, height, quality):
-    decoded = codec.decompress(codec.compress(photo.resize((width, height)), quality))
+    decoded = codec.decompress(codec.compress(photo.resize((width, height)), quality, exact=False))
     assert (decoded.size, decoded.mode) == ((width, height), "RGB")
 
 
@@ -63,13 +63,13 @@ def test_stored_files_still_decode(codec, name):
 @pytest.mark.parametrize("colour", ["black", "white", "red", "blue"])
 def test_flat_colour_stays_true(codec, colour, quality):
     image = Image.new("RGB", (96, 96), colour)
-    assert psnr(image, codec.decompress(codec.compress(image, quality))) > 22
+    assert psnr(image, codec.decompress(codec.compress(image, quality, exact=False))) > 22
 
 
 @pytest.mark.parametrize("quality", [0, 100])
 def test_harsh_noise_does_not_blow_up(codec, quality):
     image = Image.fromarray(np.random.default_rng(0).integers(2, size=(96, 96, 3), dtype=np.uint8) * 255)
-    assert psnr(image, codec.decompress(codec.compress(image, quality))) > 5
+    assert psnr(image, codec.decompress(codec.compress(image, quality, exact=False))) > 5
 
 
 @given(st.data())

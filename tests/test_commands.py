@@ -1,12 +1,13 @@
 import errno
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from clipcodec.codec.atomic_writes import _mark
 from clipcodec.codec.bitstream.container import pack, unpack
-from clipcodec.codec.files import _mark
 from clipcodec.evaluation.tasks.fidelity import psnr
 from clipcodec.scripts.main import COMMANDS
 from PIL import ExifTags, Image
@@ -73,7 +74,8 @@ def test_a_rerun_finishes_the_job_and_is_not_fooled(cli, small):
     small.rotate(180).save("in/b.png")
     Path("out/c.clc").write_bytes(b"another")
     status, _, errors = cli(*command)
-    assert status == 1 and errors.count("--force") == 2 and files()["out/b.clc"] == whole["out/b.clc"]
+    assert status == 1 and errors.count("--force") == errors.count("may be an original") == 1
+    assert files()["out/b.clc"] == whole["out/b.clc"]
     assert "2 of 4" in cli(*command, "--force")[1] and files()["out/c.clc"] == whole["out/c.clc"]
 
 
@@ -86,7 +88,7 @@ def test_a_full_disk_leaves_nothing_half_written(cli, small, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", full)
         assert cli("compress", ".")[2].count("No space") == 2 and files().keys() == {"a.png", "b.png"}
-    assert "2 of 2" in cli("compress", ".")[1]
+    assert "wrote 2 of" in cli("compress", ".")[1]
 
 
 def test_pipes_carry_transparency_and_no_metadata(small):
@@ -107,16 +109,18 @@ def test_nothing_is_overwritten_unasked(cli, small):
     cli("compress", "a.png")
     before = files()
     for command, message in [
-        (("decompress", "a.clc"), "--force"),
+        (("decompress", "a.clc"), "may be an original"),
+        (("decompress", "a.clc", "--force"), "may be an original"),
+        (("decompress", "a.clc", "-o", "a.png"), "may be an original"),
         (("compress", "a.png", "-o", "a.png", "--force"), "is an input"),
-        (("compress", "a.png", "a.jpg", "--force"), "would both become"),
+        (("compress", "a.jpg"), "--force"),
         (("compress", "a.png", "a.jpg", "-o", "b.clc"), "give a folder"),
         (("compress", "missing.png"), "no such file"),
         (("decompress", "a.clc", "-o", "a.xyz"), "cannot write"),
     ]:
         status, _, errors = cli(*command)
         assert status == 1 and message in errors and files() == before
-    assert cli("decompress", "a.clc", "--force")[0] == 0 and files() != before
+    assert cli("decompress", "a.clc", "-o", "a.png", "--force")[0] == 0 and files() != before
 
 
 @pytest.mark.parametrize("command", ["decompress", "info"])
@@ -162,9 +166,20 @@ def test_a_damaged_file_spares_those_that_were_decoded_with_it(cli, codec, small
 
 
 def test_each_file_of_a_batch_gets_its_own_picture(cli, photo, monkeypatch):
-    monkeypatch.setattr("clipcodec.codec.folders.FILES_AT_ONCE", 4)
+    monkeypatch.setattr("clipcodec.codec.bulk.converting.FILES_AT_ONCE", 4)
     images = [photo.resize((48 + index % 2, 48)).rotate(50 * index) for index in range(7)]
     for index, image in enumerate(images):
         image.save(f"{index}.bmp")
     assert cli("compress", ".", "--quality", 100)[0] == cli("decompress", ".")[0] == 0
     assert all(psnr(image, Image.open(f"{index}.png")) > 22 for index, image in enumerate(images))
+
+
+@pytest.mark.parametrize("command", ["compress", "decompress", "evaluate", "train"])
+def test_torchrun_takes_none_of_our_options_for_its_own(cli, capsys, command):
+    from torch.distributed.run import get_args_parser
+
+    with pytest.raises(SystemExit):
+        cli(command, "--help")
+    options = sorted(set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"})
+    parsed = get_args_parser().parse_args(["-m", "clipcodec.scripts", command, *options])
+    assert parsed.training_script_args == [command, *options]

@@ -133,7 +133,7 @@ def test_an_unreadable_image_is_one_line_that_names_it(cli, photos, workers):
 @pytest.mark.parametrize(
     ("output", "task"),
     [
-        ("str(x.mean() > 100)", "outputs kept"),
+        ("bool(x.mean() > 100)", "outputs kept"),
         ("x.mean((0, 1))", "cosine"),
         ("x[..., 0] // 128", "mIoU kept"),
         ("{'boxes': [[0, 0, 9, x.mean()]], 'scores': [0.9], 'labels': [3]}", "box AP kept"),
@@ -153,8 +153,10 @@ def test_the_users_own_model_and_the_storage_saved(cli, photos, output, task):
         and row["score"] >= 75
     )
     files = sorted(photos.iterdir())
-    stored = sum(len(PILLOW_CODECS["jpeg"].encode(Image.open(path), row["quality"])) for path in files)
-    assert row["saved"] == pytest.approx(100 * (1 - stored / sum(path.stat().st_size for path in files)))
+    stored = [len(PILLOW_CODECS["jpeg"].encode(Image.open(path), row["quality"])) for path in files]
+    blocks = sum(-(-path.stat().st_size // 4096) for path in files)
+    assert row["bytes"] == sum(stored) and max(stored) < 4096
+    assert row["saved"] == pytest.approx(100 * (1 - len(files) / blocks))
 
 
 def test_a_sweep_file_makes_one_report_of_several_sets(cli, photos):
@@ -218,7 +220,7 @@ def test_names_stay_text(cli, photo):
     (folder := Path("<b>&$x^$")).mkdir()
     photo.resize((64, 64)).save(folder / "<i>.png")
     cli("evaluate", folder, "--codecs", "jpeg", "webp", "--classifier")
-    assert "choose an --anchor" in cli("report", "results")[2]
+    assert "choose an --anchor" in cli("report", "results", "--anchor", "avif")[2]
     assert cli("report", "results", "--anchor", "jpeg")[0] == 0
     page = Path("results/report/index.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;&amp;" in page and "<b>&" not in page and "<i>" not in page
@@ -231,7 +233,7 @@ def test_the_demo(cli):
     status, output, _ = cli("demo")
     assert status == 0 and str(Path("clipcodec-demo/report/index.html")) in output
     curves, task = read_curves("clipcodec-demo/results"), "resnet50.a1_in1k predictions kept (%)"
-    assert curves.keys() == {"uncompressed", "clipsim", "avif", "webp", "jpeg"}
+    assert curves.keys() == {"uncompressed", "clipsim", "avif", "avif-ssim", "webp", "jpeg"}
     kept = [
         sum(point.values[task]) / 20 for name in ("clipsim", "uncompressed") for point in curves[name].points
     ]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from clipcodec.codec import ClipcodecError, Codec
-from clipcodec.codec.model_file import load_model, save_model, trained_through
+from clipcodec.codec.model_file import ModelFile, load_model, save_model
 from clipcodec.codec.networks.checkerboard import Checkerboard, take
 from clipcodec.codec.networks.config import NetworkConfig
 from clipcodec.codec.networks.network import Network
@@ -45,7 +45,7 @@ def imported(request, shared, tmp_path_factory):
     }
     torch.save({"state_dict": spec_weights(shared, request.param) | buffers}, folder / "published.pth")
     assert import_checkpoint(folder / "published.pth", folder / "model.safetensors") == request.param
-    assert trained_through(folder / "model.safetensors") == ["clip"] * (request.param == 2023)
+    assert ModelFile(folder / "model.safetensors").trained_through() == ["clip"] * (request.param == 2023)
     trace = load_file(shared / f"spec/mlicpp/trace-{request.param}.safetensors")
     return folder / "model.safetensors", {name: x.permute(0, 2, 3, 1) for name, x in trace.items()}
 

@@ -6,13 +6,18 @@ import imagecodecs
 import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.images import as_shown, read_image
+from clipcodec.codec.images.raster import Raster
+from clipcodec.codec.images.reading import raster_of, read_image, read_raster
 from clipcodec.codec.training.photos import Crops
 from clipcodec.codec.training.recipe import load_recipe
 from clipcodec.evaluation.results import read_curve
 from clipcodec.evaluation.tasks.fidelity import psnr
 from PIL import ExifTags, Image
 from pillow_heif import from_pillow
+
+
+def as_shown(image, keep_alpha=False):
+    return raster_of(image).picture(keep_alpha)
 
 
 def test_rotation_is_applied_and_metadata_dropped(photo, tmp_path):
@@ -74,7 +79,9 @@ def test_every_kind_of_png_is_read_as_libpng_reads_it(shared):
     for path in paths:
         stored = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
         stored = stored * (255 / np.iinfo(stored.dtype).max)
-        shown = np.asarray(read_image(path, keep_alpha=True).convert("RGBA"))
+        # libpng applies no gamma.
+        (values := read_raster(path.read_bytes()).image).info.pop("icc_profile", None)
+        shown = np.asarray(Raster(values).picture(keep_alpha=True).convert("RGBA"))
         colours, alpha = (stored, 255) if stored.shape[2] % 2 else (stored[..., :-1], stored[..., -1])
         assert np.abs(shown[..., 3] - alpha).max() <= 1, path
         assert (np.abs(shown[..., :3] - colours) * (shown[..., 3:] > 0)).max() <= 1, path

@@ -8,11 +8,12 @@ import pytest
 import torch
 import torchvision
 from clipcodec.codec import ClipcodecError
+from clipcodec.evaluation.class_names import VOC_CLASSES
 from clipcodec.evaluation.models import detectors
 from clipcodec.evaluation.models.classifiers import load_classifier
 from clipcodec.evaluation.models.detectors import load_detector
 from clipcodec.evaluation.models.model import Runtime, as_batch
-from clipcodec.evaluation.models.segmenters import VOC_CLASSES, load_segmenter
+from clipcodec.evaluation.models.segmenters import load_segmenter
 from clipcodec.evaluation.models.vlm import VisionLanguageModel
 from clipcodec.evaluation.results import read_curve
 from PIL import Image

@@ -130,3 +130,11 @@ def test_bad_input_is_refused(default, pairs):
     ]:
         with pytest.raises(ClipcodecError, match="expected"):
             default(*bad)
+
+
+@pytest.mark.parametrize("spoil", [lambda x: 255 * x, lambda x: 2 * x - 1, lambda x: x * torch.nan])
+def test_the_distorted_images_range_is_checked_too(spoil):
+    reference = torch.linspace(0, 1, 48).view(1, 3, 4, 4)
+    assert load_measure("psnr")(reference, 1.4 * reference).isfinite()
+    with pytest.raises(ClipcodecError, match="distorted"):
+        load_measure("psnr")(reference, spoil(reference))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from clipcodec.checkpoints import find_model, shipped_models
-from clipcodec.codec.model_file import load_model, model_digest
+from clipcodec.codec.model_file import ModelFile, load_model
 from clipcodec.codec.networks.checkerboard import WINDOW, Checkerboard, take
 from clipcodec.codec.networks.compact.transforms import GatedBlock
 from clipcodec.codec.networks.config import NetworkConfig
@@ -70,7 +70,7 @@ def test_a_block_gives_the_same_in_bands(monkeypatch, rows, kernel):
 
 @pytest.mark.parametrize("name", shipped_models())
 def test_shipped_models_match_the_manifest_and_the_budget(name):
-    assert model_digest(name).hex().startswith(shipped_models()[name])
+    assert ModelFile(name).digest.hex().startswith(shipped_models()[name])
     assert find_model(name).stat().st_size <= 16e6
     with FlopCounterMode(display=False) as counter:
         load_model(name)(torch.rand(1, 3, 128, 128), QUALITY, Checkerboard(8, 8, CPU))

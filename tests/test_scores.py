@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from clipcodec.codec.voc_boxes import LabelledBox
+from clipcodec.evaluation.datasets.class_maps import IGNORED
 from clipcodec.evaluation.models.detections import Detections, encode_masks
 from clipcodec.evaluation.scores import score
 from clipcodec.evaluation.tasks.matching import CocoMatcher, as_coco_objects, match_voc
-from clipcodec.evaluation.tasks.segmentation import IGNORED, iou_tally
+from clipcodec.evaluation.tasks.segmentation import iou_tally
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 

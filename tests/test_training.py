@@ -9,7 +9,7 @@ import pytest
 import torch
 from clipcodec.checkpoints import FOLDER
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.model_file import load_model, trained_through
+from clipcodec.codec.model_file import ModelFile, load_model
 from clipcodec.codec.networks.checkerboard import Checkerboard
 from clipcodec.codec.training.drawings import random_drawing
 from clipcodec.codec.training.growing import grown
@@ -107,10 +107,10 @@ def test_a_time_budget_ends_the_run(cli, photos):
 def test_fine_tuning_through_both_measures(cli, photos):
     terms = '[{ name = "resnet18", zoom = 1.5 }, { name = "clipsim", images = 1 }, { name = "ms-ssim" }]'
     Path("tune.toml").write_text(f"steps = 1\ndistortion = {terms}\nlambdas = [1, 9]\ncrop = 64\nbatch = 2")
-    assert cli("train", "tune.toml", "--data", photos, "--start", "mse-1")[0] == 0
+    assert cli("train", "tune.toml", "--data", photos, "--start-from", "mse-1")[0] == 0
     (record,) = records("runs/tune")
     assert record["skipped"] == 0 and record["validation"][-1]["psnr"] > 28
-    assert trained_through("runs/tune/model.safetensors") == ["clip", "resnet18.a1_in1k"]
+    assert ModelFile("runs/tune/model.safetensors").trained_through() == ["clip", "resnet18.a1_in1k"]
 
 
 def test_a_checkpoint_of_the_first_release_resumes(cli, photos):
@@ -122,12 +122,30 @@ def test_a_checkpoint_of_the_first_release_resumes(cli, photos):
 def test_a_run_outlives_the_model_that_it_started_from(cli, photos):
     cli("train", "tiny.toml", "--data", photos)
     assert (
-        cli("train", "tiny.toml", "--data", photos, "--start", "runs/tiny/model.safetensors", "-o", "next")[0]
+        cli(
+            "train",
+            "tiny.toml",
+            "--data",
+            photos,
+            "--start-from",
+            "runs/tiny/model.safetensors",
+            "-o",
+            "next",
+        )[0]
         == 0
     )
     shutil.rmtree("runs")
     assert (
-        cli("train", "tiny.toml", "--data", photos, "--start", "runs/tiny/model.safetensors", "-o", "next")[0]
+        cli(
+            "train",
+            "tiny.toml",
+            "--data",
+            photos,
+            "--start-from",
+            "runs/tiny/model.safetensors",
+            "-o",
+            "next",
+        )[0]
         == 0
     )
 
@@ -157,13 +175,13 @@ def test_only_the_named_part_learns(cli, photos):
     before, after = Trainer(load_recipe("part.toml"), CPU).network, load_model("runs/part/model.safetensors")
     for (name, old), new in zip(before.named_parameters(), after.parameters(), strict=True):
         assert torch.equal(old.half(), new.half()) != name.startswith("synthesis.finish"), name
-    assert "no part" in cli("train", "part.toml", "--data", photos, "--start", "mse-1", "-o", "other")[2]
+    assert "no part" in cli("train", "part.toml", "--data", photos, "--start-from", "mse-1", "-o", "other")[2]
 
 
 def test_ugicm_learns_two_decodings_of_one_file(cli, photos):
     terms = '[{ name = "mse" }, { name = "ugicm", images = 1 }]'
     Path("two.toml").write_text(f"steps = 2\ndistortion = {terms}\nlambdas = [9, 99]\ncrop = 32\nbatch = 2")
-    assert cli("train", "two.toml", "--data", photos, "--start", "mse-1")[0] == 0
+    assert cli("train", "two.toml", "--data", photos, "--start-from", "mse-1")[0] == 0
     model = ("--model", "runs/two/model.safetensors")
     cli("compress", photos / "0.jpg", "-o", "a.clc", *model)
     cli("decompress", "a.clc", "-o", "machines.png", *model)
@@ -178,7 +196,9 @@ def test_an_annotated_box_follows_its_object_into_the_crop(recipe, tmp_path):
     image.paste("white", (10, 20, 70, 90))
     image.save(path := tmp_path / "JPEGImages/a.png")
     edges = "<xmin>11</xmin><ymin>21</ymin><xmax>70</xmax><ymax>90</ymax>"
-    (tmp_path / "Annotations/a.xml").write_text(f"<a><object><bndbox>{edges}</bndbox></object></a>")
+    (tmp_path / "Annotations/a.xml").write_text(
+        f"<annotation><object><bndbox>{edges}</bndbox></object></annotation>"
+    )
     batch = next(iter(Crops([path], recipe.model_copy(update={"crop": 64, "batch": 16}))))
     assert batch.boxes.any(1).sum() > 8
     for crop, box in zip(batch.crops, batch.boxes, strict=True):
@@ -270,3 +290,14 @@ def test_a_bad_recipe_is_explained(tmp_path, old, new, message):
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("recipes/*.toml")), ids=lambda path: path.stem)
 def test_shipped_recipes_load_by_name(path):
     assert load_recipe(path.stem, steps=5).progress(5, 0) == 1
+
+
+def test_a_finished_run_is_never_rewritten(cli, photos):
+    def state():
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path("runs/tiny").iterdir()}
+
+    cli("train", "tiny.toml", "--data", photos)
+    before = state()
+    assert "finished at step 6" in cli("train", "tiny.toml", "--data", photos)[1] and state() == before
+    (model := Path("runs/tiny/model.safetensors")).unlink()
+    assert cli("train", "tiny.toml", "--data", photos)[0] == 0 and model.read_bytes() == before[model][0]

@@ -20,6 +20,7 @@ TILE_SIDE = 2048  # in pixels
 _FIELDS = struct.Struct(f">{len(MAGIC)}sB{IDENTITY_BYTES}sHHB")
 _STREAM = struct.Struct(">BH")
 _LENGTH_BYTES = _CRC_BYTES = 4
+_EXACT_BODY = b"\0"  # the first byte of a body of version 3 says what kind it is
 OVERHEAD = _FIELDS.size + _STREAM.size + _CRC_BYTES
 
 
@@ -31,8 +32,18 @@ class Stream(NamedTuple):
     payload: bytes
 
 
+class Exact(NamedTuple):
+    """An image that is stored without loss: the name of its mode in Pillow, and a PNG file."""
+
+    mode: str
+    png: bytes
+
+
 class Contents(NamedTuple):
-    """There is a stream for each tile, or one for the whole image. An opaque image has no `alpha`."""
+    """A picture has a stream for each tile, or one for the whole image, and `alpha` unless it is opaque.
+
+    A file that is `exact` has neither, and needs no model.
+    """
 
     model: bytes
     width: int
@@ -40,10 +51,17 @@ class Contents(NamedTuple):
     quality: int
     streams: Sequence[Stream]
     alpha: bytes = b""
+    exact: Exact | None = None
+
+    @classmethod
+    def of_exact(cls, width: int, height: int, mode: str, png: bytes) -> "Contents":
+        return cls(bytes(IDENTITY_BYTES), width, height, NO_QUALITY, [], exact=Exact(mode, png))
 
     @property
     def version(self) -> int:
         """The lowest that can hold it."""
+        if self.exact:
+            return 3
         return 2 if self.alpha or len(self.streams) > 1 else 1
 
 
@@ -63,6 +81,8 @@ def pack(contents: Contents) -> bytes:
     chunks = [_STREAM.pack(*stream[:2]) + stream.payload for stream in contents.streams]
     if contents.version == 2:
         chunks = [*(len(chunk).to_bytes(_LENGTH_BYTES) + chunk for chunk in chunks), contents.alpha]
+    if contents.exact:
+        chunks = [_EXACT_BODY, contents.exact.mode.encode("ascii"), b"\0", contents.exact.png]
     body = _FIELDS.pack(MAGIC, contents.version, *contents[:4]) + b"".join(chunks)
     return body + _crc(body)
 
@@ -75,12 +95,17 @@ def unpack(data: bytes) -> Contents:
     if len(data) < OVERHEAD or data[-_CRC_BYTES:] != _crc(data[:-_CRC_BYTES]):
         raise ClipcodecError("the file is cut short or altered: its checksum does not match")
     _, version, model, width, height, quality = _FIELDS.unpack_from(data)
-    if version not in (1, 2):
+    if version not in (1, 2, 3):
         raise ClipcodecError(f"the file has format version {version}: it needs a newer clipcodec")
     check_size(width, height)
     if 100 < quality < NO_QUALITY:
         raise ClipcodecError(f"the file claims quality {quality}, and the highest is 100")
     rest = io.BytesIO(data[_FIELDS.size : -_CRC_BYTES])
+    if version == 3:
+        if rest.read(1) != _EXACT_BODY:
+            raise ClipcodecError("the file has a newer kind of format version 3: it needs a newer clipcodec")
+        mode, _, png = rest.read().partition(b"\0")
+        return Contents.of_exact(width, height, mode.decode("ascii", "replace"), png)
     if version == 1:
         streams = [_read_stream(rest, len(data) - OVERHEAD + _STREAM.size)]
     else:

@@ -7,7 +7,7 @@ import constriction
 import numpy as np
 
 from ...checkpoints.errors import ClipcodecError
-from .tables import frequencies
+from .tables import TOTAL_COUNT, frequencies
 
 LARGEST_SYMBOL = 2**15 - 1
 
@@ -19,13 +19,13 @@ class Tables:
     """Numbered tables of counts, each made into a coding model when it is first used."""
 
     def __init__(self, counts: Callable[[int], np.ndarray]) -> None:
-        self._counts, self._models = counts, {}
+        self.counts, self._models = counts, {}
 
     def __getitem__(self, table: int) -> tuple[object, int]:
         """The table's coding model and its escape code."""
         if table not in self._models:
             # constriction gives each symbol one count and shares out the rest, so this reproduces the table.
-            counts = self._counts(table)
+            counts = self.counts(table)
             self._models[table] = _stream.model.Categorical(counts - 1.0, perfect=False), len(counts) - 1
         return self._models[table]
 
@@ -40,13 +40,26 @@ def _groups(indices: np.ndarray) -> list[tuple[int, np.ndarray]]:
     return [(table, order[start:end]) for table, (start, end) in spans if end > start]
 
 
+def _codes(symbols: np.ndarray) -> np.ndarray:
+    """The symbols 0, -1, 1, -2, 2, ... have the codes 0, 1, 2, 3, 4, ..."""
+    signed = symbols.astype(np.int32)
+    return (signed << 1) ^ (signed >> 31)
+
+
+def information(symbols: np.ndarray, indices: np.ndarray, tables: Tables) -> float:
+    """The bits that these symbols are worth, each under its table."""
+    codes, bits = _codes(symbols), 0.0
+    for table, places in _groups(indices):
+        bits -= np.log2(tables.counts(table).take(codes[places], mode="clip") / TOTAL_COUNT).sum()
+    return bits
+
+
 def write_symbols(parts: Sequence[tuple[np.ndarray, np.ndarray, Tables]]) -> bytes:
     """Each part is flat symbols, and each one's index into some tables. `SymbolReader` keeps their order."""
     coder = _stream.stack.AnsCoder()
     # ANS is a stack, so everything is written last to first.
     for symbols, indices, tables in reversed(parts):
-        signed = symbols.astype(np.int32)
-        codes = (signed << 1) ^ (signed >> 31)
+        codes = _codes(symbols)
         for table, places in reversed(_groups(indices)):
             (model, escape), group = tables[table], codes[places]
             if group.max() >= escape:
@@ -72,6 +85,10 @@ class SymbolReader:
                 group[escaped] = self._coder.decode(_ESCAPED, count)
             codes[places] = group
         return ((codes >> 1) ^ -(codes & 1)).astype(np.int16)
+
+    @property
+    def words_left(self) -> int:
+        return self._coder.pos()[0]
 
     @property
     def finished(self) -> bool:

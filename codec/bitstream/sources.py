@@ -10,8 +10,11 @@ from torch import Tensor
 from ...checkpoints.errors import ClipcodecError
 from ..networks.sources import Gaussian, Latents, Part, Prediction
 from .container import Stream
-from .entropy_coding import GAUSSIANS, LARGEST_SYMBOL, SymbolReader, Tables, write_symbols
+from .entropy_coding import GAUSSIANS, LARGEST_SYMBOL, SymbolReader, Tables, information, write_symbols
 from .tables import choose_shift, scale_positions, table_indices
+
+SPARE_BITS = 1024
+TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can hold"
 
 
 def _ladder(prediction: Prediction) -> tuple[np.ndarray, Tables]:
@@ -54,16 +57,38 @@ class WritingSource:
 
 
 class ReadingSource:
-    def __init__(self, streams: Sequence[Stream]) -> None:
+    def __init__(self, streams: Sequence[Stream], latent_symbols: int) -> None:
+        """`latent_symbols` is how many follow the hyper-latent's in each stream."""
         self._streams, self._readers = streams, [SymbolReader(stream.payload) for stream in streams]
+        self._latent_symbols = latent_symbols
         self._symbols: list[np.ndarray] = []
 
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
         positions, tables = _ladder(prediction)
-        images = zip(self._streams, self._readers, positions, strict=True)
-        rows = [reader.read(table_indices(row, stream.table_shift), tables) for stream, reader, row in images]
+        rows = []
+        for stream, reader, row in zip(self._streams, self._readers, positions, strict=True):
+            indices = table_indices(row, stream.table_shift)
+            rows.append(reader.read(indices, tables))
+            if not self._symbols and not reader.words_left:
+                self._check_claim(stream, reader, rows[-1], information(rows[-1], indices, tables))
         self._symbols.append(np.stack(rows))
         return torch.from_numpy(self._symbols[-1]).to(prediction.mean).view(prediction.mean.shape)
+
+    def _check_claim(self, stream: Stream, reader: SymbolReader, hyper: np.ndarray, bits: float) -> None:
+        """Refuses a payload that has run dry in the hyper-latent, before any network runs on its area.
+
+        Only a stream's last zeros cost no bytes. So if the hyper-latent alone is worth far more than the
+        payload, every later symbol is zero, and the checksum can be tested now.
+        """
+        if bits < 2 * 8 * len(stream.payload) + SPARE_BITS:
+            return
+        if not reader.finished:
+            raise ClipcodecError(TOO_FEW_BYTES)
+        checksum, zeros = binascii.crc32(hyper.astype("<i2").data), memoryview(bytes(2**20))
+        for left in range(2 * self._latent_symbols, 0, -len(zeros)):
+            checksum = binascii.crc32(zeros[:left], checksum)
+        if checksum & 0xFFFF != stream.symbol_checksum:
+            raise ClipcodecError(TOO_FEW_BYTES)
 
     def verify(self) -> None:
         for image, (stream, reader) in enumerate(zip(self._streams, self._readers, strict=True)):

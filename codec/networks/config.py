@@ -61,6 +61,12 @@ class NetworkConfig:
     def latent_channels(self) -> int:
         return FULL_SIZE_LATENT if self.full_size else sum(self.slices)
 
+    @property
+    def largest_size(self) -> int:
+        counts = (*self.widths, *self.hidden, *self.kernels, *self.analysis_blocks, *self.synthesis_blocks)
+        widths = self.hyper_width, self.context_width, self.attention_width, self.head_width
+        return max(*counts, *widths, *self.slices, self.finish_blocks, self.hyper_channels)
+
     def __post_init__(self) -> None:
         changed = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
         if self.full_size and len(changed) > 1:

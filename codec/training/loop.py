@@ -2,12 +2,12 @@
 
 import io
 import json
-import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from joblib import cpu_count
 from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ...checkpoints.errors import ClipcodecError
 from ...metric.precision import choose_device
 from .. import processes
-from ..files import write_atomically
+from ..atomic_writes import write_atomically
 from ..model_file import save_model
 from .photos import Crops, split_photos
 from .recipe import Recipe
@@ -40,6 +40,11 @@ def train(
     trainer = Trainer(recipe, choose_device(device), run / MODEL if (run / MODEL).exists() else None)
     if (run / CHECKPOINT).exists():
         _resume(trainer, run)
+        # Files may depend on a finished run's model, so it is never written again.
+        if trainer.progress >= 1 and (run / MODEL).exists():
+            tqdm.write(f"this run finished at step {trainer.step}")
+            return run / MODEL
+        tqdm.write(f"resuming at step {trainer.step}")
     elif (run / MODEL).exists():
         raise ClipcodecError(f"{run / MODEL} would be overwritten: choose another output folder")
     validation = Crops(held_out, recipe).one_each()
@@ -47,7 +52,7 @@ def train(
     on_gpu = trainer.device.type == "cuda"
     if on_gpu:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.benchmark = True
-    workers = min(LOADER_PROCESSES, os.cpu_count() or 1) if on_gpu else 0
+    workers = min(LOADER_PROCESSES, cpu_count()) if on_gpu else 0
     crops = Crops(photos, recipe, trainer.step)
     batches = iter(DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=on_gpu))
 
@@ -83,16 +88,16 @@ def _resume(trainer: Trainer, run: Path) -> None:
             f"{run} holds a run with another {', '.join(changed)}: choose another output folder"
         )
     trainer.load_state_dict(state)
-    tqdm.write(f"resuming at step {trainer.step}")
 
 
 def _save(trainer: Trainer, run: Path, validation: Tensor) -> None:
     if processes.rank():
         return
+    # The model first, so that a finished checkpoint always has its own model beside it.
+    save_model(trainer.network, run / MODEL, trainer.backbones)
     checkpoint = io.BytesIO()
     torch.save(trainer.state_dict() | {"recipe": trainer.recipe.model_dump()}, checkpoint)
     write_atomically(run / CHECKPOINT, checkpoint.getvalue())
-    save_model(trainer.network, run / MODEL, trainer.backbones)
     rows = trainer.validate(validation)
     record = {
         "step": trainer.step,

@@ -13,9 +13,10 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from ...checkpoints.errors import ClipcodecError
-from ..files import files_under
-from ..images import IMAGE_SUFFIXES, read_image
-from ..voc_boxes import read_boxes
+from ..images.frames import labelled_frame
+from ..images.reading import IMAGE_SUFFIXES, read_image
+from ..voc_boxes import read_annotation
+from ..walking import files_under
 from .drawings import random_drawing
 from .recipe import Recipe
 
@@ -83,11 +84,9 @@ class Crops(IterableDataset[Batch]):
         while usable:
             for path in [usable[index] for index in random.permutation(len(usable))]:
                 try:
-                    # Boxes refer to the pixels as they are stored.
-                    boxes = _annotated_boxes(path)
-                    yield self._varied(read_image(path, upright=not len(boxes)), boxes, random)
+                    yield self._varied(*_read_with_boxes(path), random)
                 except ClipcodecError as error:
-                    log.warning("skipping %s: %s", path, error)
+                    log.warning("skipping %s", error)
                     usable.remove(path)
         raise ClipcodecError("none of the photos can be read")
 
@@ -120,8 +119,11 @@ class Crops(IterableDataset[Batch]):
         return Batch(torch.from_numpy(np.stack(crops)), torch.from_numpy(objects))
 
 
-def _annotated_boxes(photo: Path) -> np.ndarray:
-    """Those of a photo in VOC's layout. Any other has none."""
-    annotation = photo.parent.parent / "Annotations" / f"{photo.stem}.xml"
-    objects = read_boxes(annotation) if photo.parent.name == "JPEGImages" and annotation.exists() else []
-    return np.array([entry.box for entry in objects]).reshape(-1, 4)
+def _read_with_boxes(photo: Path) -> tuple[Image.Image, np.ndarray]:
+    """A photo in VOC's layout has its boxes, and is in their frame. Any other has none."""
+    path = photo.parent.parent / "Annotations" / f"{photo.stem}.xml"
+    if photo.parent.name != "JPEGImages" or not path.exists():
+        return read_image(photo), np.empty((0, 4))
+    annotation = read_annotation(path)
+    upright = not annotation.objects or labelled_frame(photo, annotation.size) == "upright"
+    return read_image(photo, upright), np.array([entry.box for entry in annotation.objects]).reshape(-1, 4)

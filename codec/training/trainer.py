@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from ...checkpoints.errors import ClipcodecError
 from ...metric.precision import autocast, choose_dtype
 from .. import processes
-from ..model_file import load_model, trained_through
+from ..model_file import ModelFile, load_model
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE, NetworkConfig
 from ..networks.network import Network
@@ -88,7 +88,7 @@ class Trainer:
             _freeze_all_but(network, recipe.only)
         self.backbones = [
             *filter(None, map(backbone_of, recipe.distortion)),
-            *(trained_through(origin) if origin else ()),
+            *(ModelFile(origin).trained_through() if origin else ()),
         ]
         self.network = network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         if recipe.compile:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ..codecs import PILLOW_CODECS, zoo
+from ..codecs import zoo
 from .bench import CELL, SMALL, Bench, Size
-from .formats import Loader, architecture, decoding, encoding, nearest_qualities, ours, pillow
+from .formats import Loader, architecture, decoding, encoding, nearest_qualities, ours, peer, pillow
 from .timing import Runner, race
 
 AVIF_PROGRAM = "import sys, PIL.Image as I; I.open(sys.argv[1]).save(sys.argv[2], **{})"
@@ -29,7 +29,7 @@ HEATS = [
 
 def benchmark_coding(bench: Bench) -> Iterator[str]:
     qualities = nearest_qualities(bench, bench.pictures(CELL, 4))
-    avif_program = AVIF_PROGRAM.format(PILLOW_CODECS["avif"].options | {"quality": qualities["avif"]})
+    avif_program = AVIF_PROGRAM.format(peer("avif").options | {"quality": qualities["avif"]})
     if not zoo.is_installed():
         yield "CompressAI is left out: install the `zoo` extra to time it.\n"
     for heat in HEATS:

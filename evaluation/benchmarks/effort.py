@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ...codec.images import read_image
+from ...codec.images.reading import read_image
 from .bench import CELL, SMALL, Bench
 from .timing import Runner, Work, race
 

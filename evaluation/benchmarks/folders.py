@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from joblib import cpu_count
 from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms.v2.functional import pil_to_tensor
 
-from ...codec.images import read_image
+from ...codec.images.reading import read_image
 from ...codec.pillow_plugin import is_clc
 from .bench import SMALL, Bench
 from .formats import decoding, encoding, nearest_qualities, ours, pillow
@@ -62,7 +63,5 @@ def _loading(folder: Path) -> Work:
     dataset = ImageFolder(
         folder, pil_to_tensor, is_valid_file=is_clc if folder.name == "clc" else os.path.isfile
     )
-    loader = DataLoader(
-        dataset, batch_size=25, num_workers=os.cpu_count() or 1, multiprocessing_context="fork"
-    )
+    loader = DataLoader(dataset, batch_size=25, num_workers=cpu_count(), multiprocessing_context="fork")
     return lambda: sum(len(images) for images, _ in loader)

@@ -3,16 +3,19 @@
 import io
 import pickle
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
 
-from ...codec.images import read_image
-from ..codecs import PILLOW_CODECS, zoo
+from ...codec.images.reading import read_image
+from ..codecs import PILLOW_CODECS, PillowCodec, zoo
 from .bench import Bench
 from .timing import Work
+
+PEERS = ("avif", "webp", "jpeg")
 
 
 class Format(NamedTuple):
@@ -28,9 +31,16 @@ def ours(bench: Bench) -> Format:
     return Format(partial(codec.compress, quality=bench.quality), codec.decompress)
 
 
+def peer(name: str) -> PillowCodec:
+    """A sweep's codec at its fastest: AVIF gets every core, and tiles to share among them."""
+    codec = PILLOW_CODECS[name]
+    options = {key: value for key, value in codec.options.items() if key not in ("max_threads", "autotiling")}
+    return replace(codec, options=options)
+
+
 def pillow(name: str, quality: int) -> Format:
     return Format(
-        partial(PILLOW_CODECS[name].encode, quality=quality), lambda data: Image.open(io.BytesIO(data)).load()
+        partial(peer(name).encode, quality=quality), lambda data: Image.open(io.BytesIO(data)).load()
     )
 
 
@@ -48,10 +58,10 @@ def nearest_qualities(bench: Bench, pictures: Sequence[Path]) -> dict[str, int]:
     size = sum(map(len, bench.codec().compress_batch(images, bench.quality)))
 
     def gap(name: str, quality: int) -> int:
-        codec = PILLOW_CODECS[name]
+        codec = peer(name)
         return abs(sum(codec.payload_bytes(codec.encode(image, quality)) for image in images) - size)
 
-    return {name: min(codec.qualities, key=partial(gap, name)) for name, codec in PILLOW_CODECS.items()}
+    return {name: min(peer(name).qualities, key=partial(gap, name)) for name in PEERS}
 
 
 def encoding(load: Loader, sources: Sequence[Path], targets: Sequence[Path]) -> Work:

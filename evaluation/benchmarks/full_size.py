@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ...codec.images import read_image
+from ...codec.images.reading import read_image
 from ...codec.model_file import load_model, save_model
 from ...codec.networks.checkerboard import Checkerboard
 from ...codec.networks.config import STRIDE, NetworkConfig

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.transforms.v2.functional import normalize
 
-from ...codec.images import read_image
+from ...codec.images.reading import read_image
 from ...metric import MLCLIPSim
 from ...metric.clip_tower import BLOCKS
 from ...metric.precision import choose_device

@@ -7,9 +7,9 @@ from PIL import Image
 
 from ...checkpoints.errors import ClipcodecError
 from ...codec import Codec
-from ...codec.files import files_under
-from ...codec.model_file import trained_through
+from ...codec.model_file import ModelFile
 from ...codec.training import refining
+from ...codec.walking import files_under
 from ...metric.precision import Precision
 from .interface import Coded
 
@@ -27,7 +27,10 @@ class LearnedCodec:
         path = Path(model)
         # Every training run exports a `model.safetensors`, so its folder tells them apart.
         self.name = path.resolve().parent.name if path.stem == "model" else path.stem
-        self.codec, self.trained_through = Codec.load(model, device, precision), trained_through(model)
+        self.codec, self.trained_through = (
+            Codec.load(model, device, precision),
+            ModelFile(model).trained_through(),
+        )
         self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
         self.one_rate = self.codec.config.one_rate
         self.qualities = (0,) if self.one_rate else (0, 15, 30, 45, 60, 80, 100)
@@ -40,7 +43,10 @@ class LearnedCodec:
             self.trained_through = sorted({*self.trained_through, *refining.BACKBONES})
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
-        data = self.codec.compress(image, None if self.one_rate else quality, effort=self._effort)
+        # A curve is of the lossy codec, as its rivals' are.
+        data = self.codec.compress(
+            image, None if self.one_rate else quality, effort=self._effort, exact=False
+        )
         return Coded(len(data), len(data), self.codec.decompress(data, for_people=self._for_people))
 
 

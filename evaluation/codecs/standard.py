@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 from PIL import Image, features
@@ -16,9 +17,10 @@ class PillowCodec:
     """Counts the payload alone: on small images, a container would decide the comparison."""
 
     name: str
+    format: str
     feature: str
     qualities: Sequence[int]
-    options: dict[str, int]
+    options: dict[str, Any]
     payload_bytes: Callable[[bytes], int]
     trained_through, one_rate = (), False
 
@@ -28,7 +30,7 @@ class PillowCodec:
 
     def encode(self, image: Image.Image, quality: int) -> bytes:
         file = io.BytesIO()
-        image.save(file, self.name, quality=quality, **self.options)
+        image.save(file, self.format, quality=quality, **self.options)
         return file.getvalue()
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
@@ -58,10 +60,22 @@ def _jpeg_payload(data: bytes) -> int:
     return len(data) - start - 2
 
 
+def _avif(name: str, tune: str, **more: str) -> PillowCodec:
+    """Pillow's defaults vary with its version and the machine, so all that changes the bytes is pinned.
+
+    Any number of threads above one gives the same bytes. Tiles would cost 1 to 2% more of them.
+    """
+    options = {"speed": 6, "max_threads": 2, "autotiling": False, "advanced": {"tune": tune}}
+    return PillowCodec(name, "avif", "avif", (0, 10, 20, 30, 40, 50, 60, 70), options | more, _avif_payload)
+
+
 PILLOW_CODECS = {
-    "avif": PillowCodec("avif", "avif", (0, 10, 20, 30, 40, 50, 60, 70), {"speed": 6}, _avif_payload),
-    "webp": PillowCodec("webp", "webp", (0, 3, 10, 25, 50, 75), {"method": 4}, _webp_payload),
-    "jpeg": PillowCodec("jpeg", "jpg", (3, 6, 10, 18, 35, 65), {"optimize": True}, _jpeg_payload),
+    "avif": _avif("avif", "iq"),
+    "avif-ssim": _avif("avif-ssim", "ssim"),
+    # PSNR is taken over R, G and B, which favours colour at full resolution.
+    "avif-psnr": _avif("avif-psnr", "psnr", subsampling="4:4:4"),
+    "webp": PillowCodec("webp", "webp", "webp", (0, 3, 10, 25, 50, 75), {"method": 4}, _webp_payload),
+    "jpeg": PillowCodec("jpeg", "jpeg", "jpg", (3, 6, 10, 18, 35, 65), {"optimize": True}, _jpeg_payload),
 }
 
 

@@ -23,6 +23,8 @@ class ZooCodec:
     trained_through, one_rate = (), False
 
     def __init__(self, architecture: str) -> None:
+        if not is_installed():
+            raise ClipcodecError("CompressAI is missing: install the zoo extra, with Python 3.11 or 3.12")
         from compressai.zoo import image, image_models  # pyright: ignore[reportMissingImports]
 
         if architecture not in image.cfgs:

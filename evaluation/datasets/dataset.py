@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,20 +10,29 @@ from typing import Any, Literal, NamedTuple
 from PIL import Image
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import files_under
-from ...codec.images import IMAGE_SUFFIXES, read_image
+from ...codec.images.frames import Frame
+from ...codec.images.reading import IMAGE_SUFFIXES, read_image
+from ...codec.walking import files_under
 from ..cache import content_key, file_digest
+from .class_maps import Legend
 
 Labels = Literal["none", "classes", "voc-boxes", "coco-objects", "class-maps", "questions"]
 OWN_SIZE = "coded at their own size"
 
+_FRAME_NOTES = {
+    "upright": "were taken upright, since their labels have that size",
+    "stored": "were taken as stored, not turned, since their labels have that size",
+    "unknown": "were taken as stored, not turned: their labels' size does not tell which was meant",
+}
+
 
 class Sample(NamedTuple):
-    """A target is plain JSON, or the path of a file that holds it."""
+    """A target is plain JSON, or the path of a file that holds it. `frame` is that of its boxes or masks."""
 
     id: str
     path: Path
     target: Any = None
+    frame: Frame = "plain"
 
     def target_digest(self) -> str:
         return file_digest(self.target) if isinstance(self.target, Path) else content_key(self.target)
@@ -31,27 +40,33 @@ class Sample(NamedTuple):
 
 @dataclass
 class Dataset:
+    """`view` makes what is coded of each image. `notes` tell the user what was assumed or left out.
+
+    `classes` are those that its boxes or masks hold, and `legend` says how to read its class maps.
+    """
+
     name: str
     samples: Sequence[Sample]
     labels: Labels = "none"
     protocol: str = OWN_SIZE
     view: Callable[[Image.Image], Image.Image] | None = None
     eleven_point: bool = False
+    classes: Sequence[str] = ()
+    legend: Legend = field(default_factory=Legend)
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not self.samples:
             raise ClipcodecError(f"no images in {self.name}")
         for sample in self.samples:
-            for path in (sample.path, sample.target):
-                if isinstance(path, Path) and not path.is_file():
-                    raise ClipcodecError(f"{path} is listed, but missing")
+            check_listed(sample.path)
+        for frame, note in _FRAME_NOTES.items():
+            if turned := [sample.id for sample in self.samples if sample.frame == frame]:
+                self.notes.append(f"images with an EXIF orientation ({some_of(turned)}) {note}")
 
     def image(self, sample: Sample) -> Image.Image:
-        """What is coded. Boxes and masks refer to the pixels as stored, so those are not turned upright."""
-        try:
-            image = read_image(sample.path, upright=self.labels in ("none", "classes", "questions"))
-        except ClipcodecError as error:
-            raise ClipcodecError(f"{sample.path}: {error}") from error
+        """What is coded, in the frame of its labels."""
+        image = read_image(sample.path, upright=sample.frame in ("plain", "upright"))
         return self.view(image) if self.view else image
 
     @cached_property
@@ -68,3 +83,14 @@ def image_folder(root: Path) -> Dataset:
     if not paths:
         raise ClipcodecError(f"no images in {root}")
     return Dataset(root.resolve().name, [Sample(path.relative_to(root).as_posix(), path) for path in paths])
+
+
+def check_listed(path: Path) -> None:
+    if not path.is_file():
+        raise ClipcodecError(f"{path} is listed, but missing")
+
+
+def some_of(names: Sequence[object], most: int = 3) -> str:
+    """The first few, for a message."""
+    listed = ", ".join(map(str, names[:most]))
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

@@ -1,6 +1,7 @@
-"""ImageNet: in class folders named by WordNet id, or in one folder with a label list."""
+"""ImageNet: in class folders named by WordNet id or by index, or in any folder with a label list."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,51 +10,102 @@ from timm.data.imagenet_info import ImageNetInfo
 from torchvision.transforms import CenterCrop, Compose, InterpolationMode, Resize
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import read_lines
-from .dataset import Dataset, Sample, image_folder
+from ...codec.images.reading import IMAGE_SUFFIXES
+from ...codec.text_files import read_lines
+from .dataset import Dataset, image_folder
 
 CLASSES = 1000
 PROTOCOL = "short side 256 (bicubic), centre 224×224 coded"
 _VIEW = Compose([Resize(256, InterpolationMode.BICUBIC), CenterCrop(224)])
+_INDICES = {str(index): index for index in range(CLASSES)}
+# A name, which may have spaces if it has a suffix; a WordNet id or an index; and any further columns.
+_ROW = re.compile(r"(.+?\.[a-z]\w{1,3}|.+?)[\s,;]+(n\d+|\d+)([\s,;].*)?")
 
 
 def has_class_folders(root: Path) -> bool:
-    return any(path.is_dir() for path in root.glob("n" + "[0-9]" * 8))
+    return any(path.is_dir() for path in root.glob("n" + "[0-9]" * 8)) or _has_numbered_folders(root)
+
+
+def _has_numbered_folders(root: Path) -> bool:
+    """As ImageNet-V2 has. A few that count up from 0 or 1 are someone's own classes."""
+    names = {path.name for path in root.glob("[!.]*/")}
+    if not names or not names <= _INDICES.keys():
+        return False
+    numbers = sorted(map(int, names))
+    counts_up = numbers[0] <= 1 and numbers[-1] - numbers[0] + 1 == len(numbers)
+    return len(numbers) == CLASSES or not counts_up
 
 
 def imagenet(root: Path, listing: Path | None = None) -> Dataset:
-    samples = image_folder(root).samples
-    names = [_stem(sample.id) for sample in samples]
-    listed = _read_listing(listing, names) if listing else {}
-    if absent := sorted(listed.keys() - set(names)):
-        raise ClipcodecError(f"{listing} lists {absent[0]}, which is not in {root}")
+    samples, notes = image_folder(root).samples, []
     # A subset lacks some folders, so their order is not the class index.
     classes = {wnid: index for index, wnid in enumerate(ImageNetInfo().label_names())}
-    classes |= {str(index): index for index in range(CLASSES) if listing}
+    if listing:
+        labels = _read_listing(listing, [sample.id for sample in samples])
+        classes |= _INDICES
+    else:
+        labels = {sample.id: sample.id.split("/")[0] for sample in samples}
+        if _has_numbered_folders(root):
+            classes = _INDICES
+            notes.append("the folders' numbers were taken as ImageNet's classes: if not, pass --no-labels")
     labelled = []
-    for sample, name in zip(samples, names, strict=True):
-        label = listed.get(name) if listing else sample.id.split("/")[0]
-        if label not in classes:
+    for sample in samples:
+        if (label := labels.get(sample.id)) not in classes:
             raise ClipcodecError(
                 f"{sample.path} has no ImageNet-1k class in {listing or 'the name of its folder'}"
             )
-        labelled.append(Sample(sample.id, sample.path, classes[label]))
-    return Dataset("ImageNet", labelled, "classes", PROTOCOL, _VIEW)
+        labelled.append(sample._replace(target=classes[label]))
+    return Dataset("ImageNet", labelled, "classes", PROTOCOL, _VIEW, notes=notes)
 
 
-def _stem(name: str) -> str:
-    return PurePosixPath(name.replace("\\", "/")).stem.lower()
-
-
-def _read_listing(listing: Path, names: list[str]) -> dict[str, str]:
+def _read_listing(listing: Path, ids: Sequence[str]) -> dict[str, str]:
     """Each image's WordNet id or class index. Lines that name no image go with the images in sorted order."""
-    rows = [re.split(r"[\s,;]+", line.lower().replace('"', "")) for line in read_lines(listing)]
-    if all(len(row) > 1 for row in rows):
-        has_heading = rows and not re.fullmatch(r"n?\d+", rows[0][1])
-        return {_stem(row[0]): row[1] for row in rows[bool(has_heading) :]}
-    labels = [row[0] for row in rows]
-    if len(labels) != len(names):
-        raise ClipcodecError(f"{listing} has {len(labels)} labels for {len(names)} images")
+    lines = [line.lower().replace('"', "").strip(",; \t") for line in read_lines(listing)]
+    lines = [line for line in lines if line]
+    if not any(map(_ROW.fullmatch, lines)):
+        return _in_sorted_order(listing, lines, ids)
+    images, labels = _ImagesByName(ids), {}
+    for number, line in enumerate(lines):
+        row = _ROW.fullmatch(line)
+        if not row and number == 0:
+            continue  # a heading
+        if not row:
+            raise ClipcodecError(f"{listing}: '{line}' is not a file's name and its class")
+        found = images.find(row[1])
+        if len(found) != 1:
+            problem = f"could be {found[0]} or {found[1]}: give its folder too" if found else "is not there"
+            raise ClipcodecError(f"{listing} lists {row[1]}, which {problem}")
+        if labels.setdefault(found[0], row[2]) != row[2]:
+            raise ClipcodecError(f"{listing} gives {found[0]} two labels")
+    return labels
+
+
+class _ImagesByName:
+    """A list's paths may start higher or lower than the images' folder, and may lack or change the suffix."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._by_ending: dict[tuple[str, ...], list[str]] = {}
+        for image in ids:
+            for ending in _endings(image):
+                self._by_ending.setdefault(ending, []).append(image)
+
+    def find(self, name: str) -> list[str]:
+        """The images whose paths share the longest ending with `name`."""
+        found = next((self._by_ending[ending] for ending in _endings(name) if ending in self._by_ending), [])
+        suffix = PurePosixPath(name).suffix
+        return [image for image in found if image.lower().endswith(suffix)] or found
+
+
+def _endings(name: str) -> list[tuple[str, ...]]:
+    """The longest first. The first starts with "", and so fits only a path that is equal."""
+    path = PurePosixPath(name.lower().replace("\\", "/"))
+    parts = ("", *(path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path).parts)
+    return [parts[start:] for start in range(len(parts))]
+
+
+def _in_sorted_order(listing: Path, labels: list[str], ids: Sequence[str]) -> dict[str, str]:
+    if len(labels) != len(ids):
+        raise ClipcodecError(f"{listing} has {len(labels)} labels for {len(ids)} images")
     if any(label.isdecimal() for label in labels):
         # The development kit numbers the classes in an order of its own.
         if not (meta := listing.with_name("meta.mat")).exists():
@@ -61,4 +113,4 @@ def _read_listing(listing: Path, names: list[str]) -> dict[str, str]:
         synsets: Any = loadmat(meta, squeeze_me=True)["synsets"]
         wnids = dict(zip(map(str, synsets["ILSVRC2012_ID"]), synsets["WNID"], strict=True))
         labels = [wnids.get(label, "") for label in labels]
-    return dict(zip(names, labels, strict=True))
+    return dict(zip(ids, labels, strict=True))

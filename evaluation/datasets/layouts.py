@@ -5,12 +5,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import read_lines, read_text
+from ...codec.text_files import read_lines, read_text
+from ...codec.walking import files_under
 from .coco import ANNOTATIONS, coco
-from .dataset import Dataset, image_folder
+from .dataset import Dataset, image_folder, some_of
 from .imagenet import has_class_folders, imagenet
 from .questions import multiple_choice, pope
 from .voc import find_voc, voc_boxes, voc_class_maps
+
+LABEL_SUFFIXES = (".csv", ".json", ".jsonl", ".txt", ".xml", ".yaml", ".yml")
 
 
 def open_dataset(folder: Path, judges: Collection[str] = (), labels: Path | None = None) -> Dataset:
@@ -32,7 +35,20 @@ def open_dataset(folder: Path, judges: Collection[str] = (), labels: Path | None
     for root in (folder / "val", folder):
         if has_class_folders(root):
             return imagenet(root)
-    return image_folder(folder)
+    dataset = image_folder(folder)
+    if found := _label_files(folder):
+        dataset.notes.append(
+            f"what may be labels was found and not used ({some_of(found)}), so scores are of agreement "
+            "with the judge's output on the originals. --labels names a file in COCO's form"
+        )
+    return dataset
+
+
+def _label_files(folder: Path) -> list[Path]:
+    """Sets' own descriptions come first, and then the files that each belong to one image."""
+    found = [path.relative_to(folder) for path in files_under(folder, LABEL_SUFFIXES)]
+    found = [path for path in found if not path.name.lower().startswith(("readme", "licen"))]
+    return sorted(found, key=lambda path: len(path.parts))
 
 
 def _from_json(folder: Path, files: list[Path]) -> Dataset:
@@ -47,6 +63,6 @@ def _from_json(folder: Path, files: list[Path]) -> Dataset:
         if "questions" in contents:
             return multiple_choice(images("SEED-Bench-image"), contents["questions"], file.stem)
         return coco(images(file.stem.rpartition("_")[2]), contents, file.stem)
-    except (LookupError, ValueError, TypeError, AttributeError) as error:
+    except (LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
         named = " or ".join(map(str, files))
         raise ClipcodecError(f"{named} is not in the form of COCO, POPE or SEED-Bench: {error!r}") from error

@@ -1,16 +1,19 @@
-"""PASCAL VOC's boxes and class maps."""
+"""PASCAL VOC's boxes and class maps, and the sets that labelling tools write in its layout."""
 
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import read_lines
-from ...codec.voc_boxes import read_boxes
-from .dataset import Dataset, Sample
-
-VOID = 255
+from ...codec.images.frames import labelled_frame
+from ...codec.images.reading import IMAGE_SUFFIXES
+from ...codec.text_files import read_lines
+from ...codec.voc_boxes import read_annotation
+from ...codec.walking import files_under
+from .class_maps import CVAT_FILE, IGNORED, LABELME_FILE, find_legend
+from .dataset import Dataset, Sample, some_of
 
 
 def find_voc(folder: Path) -> Path | None:
@@ -23,32 +26,88 @@ def find_voc(folder: Path) -> Path | None:
     return years[0] if years else None
 
 
-def _ids(listing: Path) -> list[str]:
-    return [line.split()[0] for line in read_lines(listing)]
-
-
 def voc_boxes(root: Path, listing: Path | None = None) -> Dataset:
     """2007 is scored on its test images with 11-point AP. Later years publish no test labels, so on val."""
     is_2007 = "2007" in root.resolve().name
-    listing = listing or root / "ImageSets/Main" / ("test.txt" if is_2007 else "val.txt")
-    samples = [
-        Sample(name, root / f"JPEGImages/{name}.jpg", read_boxes(root / f"Annotations/{name}.xml"))
-        for name in _ids(listing)
-    ]
-    return Dataset(f"{root.resolve().name} {listing.stem}", samples, "voc-boxes", eleven_point=is_2007)
+    listing = listing or _find_listing(root / "ImageSets/Main", "test" if is_2007 else "val")
+    samples = []
+    for name, photo, labels in _listed(listing, root, "Annotations", [".xml"]):
+        objects, size = read_annotation(labels)
+        samples.append(Sample(name, photo, objects, labelled_frame(photo, size)))
+    classes = sorted({entry.label for sample in samples for entry in sample.target})
+    name = f"{root.resolve().name} {listing.stem}"
+    return Dataset(name, samples, "voc-boxes", eleven_point=is_2007, classes=classes)
 
 
 def voc_class_maps(root: Path, listing: Path | None = None) -> Dataset:
-    listing = listing or root / "ImageSets/Segmentation/val.txt"
-    samples = [
-        Sample(name, root / f"JPEGImages/{name}.jpg", root / f"SegmentationClass/{name}.png")
-        for name in _ids(listing)
-    ]
-    return Dataset(f"{root.resolve().name} segmentation {listing.stem}", samples, "class-maps")
+    listing = listing or _find_listing(root / "ImageSets/Segmentation", "val")
+    legend, samples, held = find_legend(root), [], set[int]()
+    for name, photo, labels in _listed(listing, root, "SegmentationClass", [".png"]):
+        indices = legend.read(labels)
+        held.update(np.flatnonzero(np.bincount(indices[indices != IGNORED])).tolist())
+        samples.append(Sample(name, photo, labels, labelled_frame(photo, indices.shape[::-1])))
+    name = f"{root.resolve().name} segmentation {listing.stem}"
+    classes = [legend.names[index] for index in sorted(held)]
+    notes = []
+    if not legend.file and not re.fullmatch(r"VOC20\d\d", root.resolve().name):
+        notes.append(
+            f"the class maps were read in VOC's order, and so hold {some_of(classes, 8)}: "
+            f"if that is wrong, list your classes in {LABELME_FILE} or {CVAT_FILE}"
+        )
+    return Dataset(name, samples, "class-maps", classes=classes, legend=legend, notes=notes)
 
 
-def read_class_map(path: Path) -> np.ndarray:
-    with Image.open(path) as image:
-        if image.mode not in ("P", "L"):
-            raise ClipcodecError(f"{path} holds colours, and a class map holds indices")
-        return np.array(image)
+def _find_listing(folder: Path, usual: str) -> Path:
+    """The usual list of ids, or else the only one. Lists like `cat_val.txt` repeat another, for one class."""
+    lists = {path.stem.lower(): path for path in files_under(folder, [".txt"])}
+    if usual in lists:
+        return lists[usual]
+    whole = [path for stem, path in lists.items() if "_" not in stem or stem.rpartition("_")[2] not in lists]
+    if len(whole) != 1:
+        others = f", such as {whole[0]}" if whole else ""
+        raise ClipcodecError(f"{folder} has no {usual}.txt: name a list of ids with --labels{others}")
+    return whole[0]
+
+
+def _listed(
+    listing: Path, root: Path, labels: str, suffixes: Collection[str]
+) -> list[tuple[str, Path, Path]]:
+    """Each id in the list, with its photo and its file of labels."""
+    photos, label_files = _FilesById(root / "JPEGImages", IMAGE_SUFFIXES), _FilesById(root / labels, suffixes)
+    listed = []
+    for line in dict.fromkeys(read_lines(listing)):
+        # A class's list has a flag after each id, and an id may have spaces.
+        name = line if line in photos or line.split()[0] not in photos else line.split()[0]
+        photo = photos.find(name, ".jpg")
+        stem = photo.relative_to(photos.folder).with_suffix("").as_posix()
+        listed.append((name, photo, label_files.find(stem, *suffixes)))
+    return listed
+
+
+class _FilesById:
+    """An id is a file's path in the folder, with or without its suffix, in any letter case."""
+
+    def __init__(self, folder: Path, suffixes: Collection[str]) -> None:
+        self.folder = folder
+        self._files: dict[str, list[Path]] = {}
+        for path in files_under(folder, suffixes):
+            relative = path.relative_to(folder)
+            for name in (relative, relative.with_suffix("")):
+                self._files.setdefault(_key(name.as_posix()), []).append(path)
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._files
+
+    def find(self, name: str, usual_suffix: str) -> Path:
+        usual, found = self.folder / f"{name}{usual_suffix}", self._files.get(_key(name), [])
+        if usual in found:
+            return usual
+        if not found:
+            raise ClipcodecError(f"{usual} is listed, but missing")
+        if len(found) > 1:
+            raise ClipcodecError(f"the id '{name}' fits both {found[0]} and {found[1]}")
+        return found[0]
+
+
+def _key(name: str) -> str:
+    return name.strip('"').replace("\\", "/").casefold()

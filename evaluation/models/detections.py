@@ -6,24 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pycocotools import mask as run_lengths
 
-# VOC's spellings of the classes that it shares with COCO.
-_SYNONYMS = {
-    "aeroplane": "airplane",
-    "diningtable": "dining table",
-    "motorbike": "motorcycle",
-    "pottedplant": "potted plant",
-    "sofa": "couch",
-    "tvmonitor": "tv",
-    "tv/monitor": "tv",
-    "__background__": "background",
-}
 CONFIDENT = 0.5
-
-
-def class_name(name: str) -> str:
-    """Models and datasets number classes in many ways, so they meet by name, in COCO's spelling."""
-    name = name.strip().lower()
-    return _SYNONYMS.get(name, name)
 
 
 class Detections(NamedTuple):

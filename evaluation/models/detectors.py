@@ -1,5 +1,6 @@
 """Object detectors from transformers and torchvision, and the choice among all kinds."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -9,14 +10,20 @@ from pycocotools import mask as run_lengths
 from torch import Tensor, nn
 
 from ...metric.hub import loading
-from .detections import Detections, class_name, encode_masks
-from .model import Model, Runtime, load_torchvision, short_name
+from ..class_names import class_name
+from .detections import Detections, encode_masks
+from .model import Model, Runtime, load_torchvision, load_whole, short_name
 from .segmenters import Segmenter, load_segmenter
+
+HEADS = ("bbox_predictor", "bbox_embed", "class_labels_classifier", ".class_embed")
+LARGEST_STRIDE = 32
 
 
 class Detector(Protocol):
     name: str
     version: str
+    classes: Sequence[str]
+    gives_masks: bool
 
     def predict(self, images: Tensor) -> list[Detections]: ...
 
@@ -39,21 +46,26 @@ def load_detector(name: str, runtime: Runtime) -> Detector:
 
 
 class TransformersDetector(Model):
+    gives_masks = False
+
     def __init__(self, name: str, runtime: Runtime) -> None:
         from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
         repository, _, side = name.partition("@")
         with loading(name):
-            size: Any = (
-                {"size": {"shortest_edge": int(side), "longest_edge": int(side) * 5 // 3}} if side else {}
-            )
-            self._processor: Any = AutoImageProcessor.from_pretrained(repository, **size)
-            network = AutoModelForObjectDetection.from_pretrained(repository, dtype=torch.float32)
+            self._processor: Any = AutoImageProcessor.from_pretrained(repository)
+            if side:
+                size = _size(self._processor, int(side))
+                self._processor = AutoImageProcessor.from_pretrained(repository, size=size)
+            network = load_whole(AutoModelForObjectDetection, repository)
         super().__init__(short_name(name), network, "transformers", runtime)
+        self.classes: Sequence[str] = [class_name(label) for label in network.config.id2label.values()]
         _fold_frozen_norms(network)
         for key, head in network.named_modules():
-            if key.endswith(("bbox_predictor", "bbox_embed", "class_labels_classifier")):
-                _keep_in_float32(head, runtime.device)
+            if key.endswith(HEADS):
+                # Some networks have a list of heads, one for each layer of the decoder.
+                for one in head if isinstance(head, nn.ModuleList) else [head]:
+                    _keep_in_float32(one, runtime.device)
 
     def predict(self, images: Tensor) -> list[Detections]:
         inputs = self._processor(list(images.to(self.runtime.device)), return_tensors="pt")
@@ -63,6 +75,14 @@ class TransformersDetector(Model):
         outputs.logits, outputs.pred_boxes = outputs.logits.float().cpu(), outputs.pred_boxes.float().cpu()
         found = self._processor.post_process_object_detection(outputs, 0.0, [images.shape[2:]] * len(images))
         return [_detections(objects, self.network.config.id2label) for objects in found]
+
+
+def _size(processor: Any, side: int) -> dict[str, int]:
+    """A network that takes squares, as RT-DETR does, joins its scales only at multiples of its stride."""
+    if processor.size.get("height"):
+        side += -side % LARGEST_STRIDE
+        return {"height": side, "width": side}
+    return {"shortest_edge": side, "longest_edge": side * 5 // 3}
 
 
 def _fold_frozen_norms(network: nn.Module) -> None:
@@ -98,6 +118,8 @@ class TorchvisionDetector:
     def __init__(self, name: str, runtime: Runtime) -> None:
         self._model, self._classes = load_torchvision(name, runtime)
         self.name, self.version = self._model.name, self._model.version
+        self.classes: Sequence[str] = [class_name(label) for label in self._classes]
+        self.gives_masks = name.startswith("maskrcnn")
 
     def predict(self, images: Tensor) -> list[Detections]:
         runtime = self._model.runtime
@@ -117,6 +139,7 @@ class MaskedDetector:
 
     def __init__(self, detector: Detector, segmenter: Segmenter) -> None:
         self._detector, self._segmenter = detector, segmenter
+        self.classes, self.gives_masks = detector.classes, True
         self.name, self.version = (
             f"{detector.name}+{segmenter.name}",
             f"{detector.version}; {segmenter.version}",

@@ -7,23 +7,29 @@ from safetensors.torch import save
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from ...codec.files import write_atomically
+from ...checkpoints.errors import ClipcodecError
+from ...codec.atomic_writes import write_atomically
+from ..class_names import VOC_CLASSES, class_name
 from ..datasets.dataset import Dataset
-from ..datasets.voc import VOID, read_class_map
 from .model import Runtime, as_batch
-from .segmenters import VOC_CLASSES, DinoPatches, linear_head
+from .segmenters import DinoPatches, linear_head
 
 EPOCHS, BATCH = 12, 2048
 
 
 def fit_segmenter(dataset: Dataset, output: Path, runtime: Runtime) -> None:
     """Logistic regression from each patch's features to the shares of its pixels' classes."""
+    names = [class_name(name) for name in dataset.legend.names]
+    if unknown := [name for name in names if name not in VOC_CLASSES]:
+        raise ClipcodecError(f"the head predicts VOC's classes, and '{unknown[0]}' is not one")
+    # The last entry is for ignored pixels, whose index is -1.
+    in_voc_order = torch.tensor([*map(VOC_CLASSES.index, names), len(VOC_CLASSES)])
     backbone, features, shares = DinoPatches().to(runtime.device), [], []
     for sample in tqdm(dataset.samples, unit="image", disable=None):
         with runtime.inference():
             (patches,) = backbone(as_batch([dataset.image(sample)]).to(runtime.device))
-        classes = torch.from_numpy(read_class_map(sample.target)).long()
-        one_hot = F.one_hot(classes.where(classes != VOID, len(VOC_CLASSES)), len(VOC_CLASSES) + 1)[..., :-1]
+        classes = in_voc_order[torch.from_numpy(dataset.legend.read(sample.target))]
+        one_hot = F.one_hot(classes, len(VOC_CLASSES) + 1)[..., :-1]
         features.append(patches.flatten(0, 1).float().cpu())
         shares.append(F.adaptive_avg_pool2d(one_hot.permute(2, 0, 1).float(), patches.shape[:2]).flatten(1).T)
     inputs, targets = torch.cat(features), torch.cat(shares)

@@ -16,6 +16,10 @@ from ...checkpoints.errors import ClipcodecError
 from ...metric.hub import loading
 from ...metric.precision import Precision, autocast, choose_device, choose_dtype
 
+TRAINED_WITHOUT_EPSILON = tuple(
+    f"{head}_resnet50_fpn" for head in ("fasterrcnn", "maskrcnn", "keypointrcnn", "retinanet")
+)
+
 
 class Runtime(NamedTuple):
     device: torch.device
@@ -69,6 +73,15 @@ def short_name(name: str) -> str:
     return Path(name).name
 
 
+def load_whole(auto_class: Any, name: str) -> Any:
+    """A transformers model in float32. That library fills in what a checkpoint lacks with random weights."""
+    network, report = auto_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+    missing = sorted(key for key in report["missing_keys"] if not key.endswith("num_batches_tracked"))
+    if missing:
+        raise ClipcodecError(f"{name} was not trained for this task: it has no weights for {missing[0]}")
+    return network
+
+
 def load_torchvision(name: str, runtime: Runtime) -> tuple[Model, list[str]]:
     """`ARCHITECTURE` or `ARCHITECTURE=FILE`. Returns the model, in float32, and its class names."""
     from torchvision import models
@@ -85,10 +98,21 @@ def load_torchvision(name: str, runtime: Runtime) -> tuple[Model, list[str]]:
                 architecture, weights_backbone=None, num_classes=len(classes), **options
             )
             _load_strictly(network, state, name)
+            _match_published_norms(network, architecture, state)
         else:
             network = models.get_model(architecture, weights=weights)
     label = f"{architecture} ({short_name(file)})" if file else architecture
     return Model(label, network, "torchvision", runtime._replace(dtype=torch.float32)), classes
+
+
+def _match_published_norms(network: nn.Module, architecture: str, state: dict[str, Tensor]) -> None:
+    """torchvision does this for these weights only when it loads them by name."""
+    is_frozen = not any(key.endswith("num_batches_tracked") for key in state)
+    if architecture in TRAINED_WITHOUT_EPSILON and is_frozen:
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                # torch refuses 0 itself.
+                layer.eps = torch.finfo(torch.float32).tiny
 
 
 def _load_strictly(network: nn.Module, state: dict[str, Tensor], name: str) -> None:

@@ -14,16 +14,9 @@ from torchvision.transforms.v2.functional import normalize, resize
 
 from ...checkpoints import FOLDER
 from ...metric.hub import loading
-from .detections import class_name
-from .model import Model, Runtime, load_torchvision, short_name
+from ..class_names import VOC_CLASSES, class_name
+from .model import Model, Runtime, load_torchvision, load_whole, short_name
 
-VOC_CLASSES = tuple(
-    class_name(name)
-    for name in (  # noqa: SIM905
-        "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike "
-        "person pottedplant sheep sofa train tvmonitor"
-    ).split()
-)
 SHIPPED_HEAD = "dinov2-voc"
 DINO, DINO_PATCH, DINO_LAYERS, DINO_WIDTH, DINO_LONGEST_SIDE = "facebook/dinov2-small", 14, 2, 384, 644
 IMAGENET_STATISTICS = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -71,7 +64,7 @@ class TransformersSegmenter(Segmenter):
         with loading(name):
             # A centre crop would leave the border without a prediction.
             self._processor: Any = AutoImageProcessor.from_pretrained(name, do_center_crop=False)
-            network = AutoModelForSemanticSegmentation.from_pretrained(name, dtype=torch.float32)
+            network = load_whole(AutoModelForSemanticSegmentation, name)
         classes = [network.config.id2label[index] for index in range(network.config.num_labels)]
         super().__init__(Model(short_name(name), network, "transformers", runtime), classes)
 

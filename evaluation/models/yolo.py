@@ -1,6 +1,7 @@
 """YOLO through ultralytics, which is AGPL and is imported nowhere else."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from PIL import Image
 from torch import Tensor
 
 from ...metric.hub import loading
-from .detections import Detections, class_name, encode_masks
+from ..class_names import class_name
+from .detections import Detections, encode_masks
 from .model import Model, Runtime, short_name
 
-# Its own settings for validation, in place of those for display.
-VALIDATION = {"conf": 0.001, "iou": 0.7, "max_det": 100}
+# Its thresholds for validation, in place of those for display. Unlike its validation, a box has one class.
+VALIDATION = {"conf": 0.001, "iou": 0.7, "max_det": 300}
 
 
 class Yolo(Model):
@@ -28,7 +30,9 @@ class Yolo(Model):
         with loading(name):
             self._yolo: Any = YOLO(name)
         runtime = runtime._replace(dtype=torch.float32)
-        super().__init__(short_name(name), self._yolo.model, "ultralytics", runtime)
+        super().__init__(short_name(name), self._yolo.model, "ultralytics", runtime, str(VALIDATION))
+        self.classes: Sequence[str] = [class_name(label) for label in self._yolo.model.names.values()]
+        self.gives_masks: bool = self._yolo.task == "segment"
 
     def predict(self, images: Tensor) -> list[Detections]:
         # It takes arrays as blue, green, red.
@@ -40,7 +44,7 @@ class Yolo(Model):
 
     def _detections(self, result: Any) -> Detections:
         masks = None
-        if self._yolo.task == "segment":
+        if self.gives_masks:
             masks = [] if result.masks is None else encode_masks(result.masks.data > 0.5)
         labels = [class_name(result.names[int(index)]) for index in result.boxes.cls]
         return Detections(result.boxes.xyxy, result.boxes.conf, labels, masks)

@@ -14,8 +14,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import write_atomically
-from ...codec.images import image_file, read_image
+from ...codec.atomic_writes import write_atomically
+from ...codec.images.reading import read_image
+from ...codec.images.writing import image_file
 from ...metric.pixels import PSNR
 from ..cache import Cache, content_key, file_digest
 from ..codecs import LearnedCodec

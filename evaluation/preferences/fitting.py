@@ -9,7 +9,7 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...codec.files import write_atomically
+from ...codec.atomic_writes import write_atomically
 from ...metric import MLCLIPSim
 from ...metric.pooling import FORMS, BlockPooling, PaperPooling, Pooling
 from ..cache import Cache

@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.images import read_image
+from ...codec.images.reading import read_image
 from ...metric import Measure, MLCLIPSim
 from ..cache import Cache, content_key, file_digest
 from ..models.model import Runtime, as_batch, weights_digest
@@ -24,10 +24,7 @@ def read_alike(reference: Path, distorted: Iterable[Path]) -> Tensor:
     """A float batch, the reference first."""
     images = []
     for path in (reference, *distorted):
-        try:
-            images.append(read_image(path))
-        except ClipcodecError as error:
-            raise ClipcodecError(f"{path}: {error}") from error
+        images.append(read_image(path))
         if images[-1].size != images[0].size:
             raise ClipcodecError(
                 "{} is {}x{}, and {} is {}x{}".format(path, *images[-1].size, reference, *images[0].size)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scipy.io import loadmat
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import Row, read_lines, read_table
+from ...codec.text_files import Row, read_lines, read_table
 
 LIVE_PARTS = {"jp2k": 227, "jpeg": 233, "wn": 174, "gblur": 174, "fastfading": 174}
 LIVE_SCORES, TID_SCORES = "dmos_realigned.mat", "mos_with_names.txt"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import read_text
+from ...codec.text_files import read_text
 
 LABELS, ABOUT, REFERENCE = "labels.json", "about.json", "ref"
 ONE_HELD_OUT_IN = 5

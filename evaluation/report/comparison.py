@@ -1,13 +1,15 @@
 """BD-Rate with paired bootstrap intervals, and the lowest quality within a tolerance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..bjontegaard import BDRate, bd_percent, bd_rate
+from ..results import UNCOMPRESSED
 from .series import Series
 
+AVIF_TUNES, OTHER_ANCHORS = ("avif", "avif-ssim", "avif-psnr"), ("jxl", "webp", "jpeg")
 FEWEST_DEFINED = 0.95
 STALE = "measured with another version of the judge or the labels: evaluate this codec again"
 
@@ -25,6 +27,9 @@ def comparable(first: Series, second: Series) -> bool:
 def compare(anchor: Series, test: Series, anchor_bpp: Sequence[float] | None = None) -> Comparison:
     if not comparable(anchor, test):
         return Comparison(BDRate(None, reason=STALE))
+    # One codec at two choices of qualities is one curve, and only interpolation could tell them apart.
+    if anchor.codec_version and anchor.codec_version == test.codec_version:
+        test = anchor
     result = bd_rate(anchor.points, test.points, anchor_bpp)
     # Both codecs get the same draws of images. A curve from outside has none.
     draws = list(zip(anchor.draws[1:], test.draws[1:], strict=False)) if result.percent is not None else []
@@ -33,6 +38,18 @@ def compare(anchor: Series, test: Series, anchor_bpp: Sequence[float] | None = N
         return Comparison(result)
     low, high = np.percentile(percents, [2.5, 97.5]).tolist()
     return Comparison(result, (low, high))
+
+
+def default_anchor(codecs: Mapping[str, Series], anchor_bpp: Sequence[float] | None) -> str | None:
+    """The AVIF tune that needs the fewest bits on this task. Without any, the best known codec there is."""
+    tunes = [name for name in AVIF_TUNES if name in codecs]
+    if not tunes:
+        return next(
+            (name for name in (*OTHER_ANCHORS, *codecs) if name in codecs and name != UNCOMPRESSED), None
+        )
+    first = codecs[tunes[0]]
+    usable = [name for name in tunes if comparable(first, codecs[name])]
+    return min(usable, key=lambda name: bd_percent(first.points, codecs[name].points, anchor_bpp) or 0)
 
 
 def lowest_within(series: Series, uncompressed: Series, tolerance: float) -> int | None:

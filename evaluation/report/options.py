@@ -4,6 +4,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, PositiveFloat
 
+# As an anchor: for each task, the AVIF tune that is strongest on it.
+BEST_AVIF = "best-avif"
+
 
 class Published(BaseModel, extra="forbid"):
     """Someone else's figure, shown beside a codec's BD-Rates on the tasks whose names start with `task`."""
@@ -18,7 +21,7 @@ class Published(BaseModel, extra="forbid"):
 
 
 class ReportOptions(BaseModel, extra="forbid"):
-    anchor: list[str] = Field(default=["avif"], min_length=1)
+    anchor: list[str] = Field(default=[BEST_AVIF], min_length=1)
     bpp: tuple[PositiveFloat, PositiveFloat] | None = None
     tolerance: float = Field(default=5, ge=0)
     average: list[str] = []

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from ..results import UNCOMPRESSED
-from .comparison import comparable, compare, lowest_within
-from .options import ReportOptions
+from .comparison import comparable, compare, default_anchor, lowest_within
+from .options import BEST_AVIF, ReportOptions
 from .series import MeasuredSet
 
 Record = dict[str, Any]
@@ -35,11 +35,13 @@ def point_records(measured: MeasuredSet) -> list[Record]:
     return records
 
 
-def bd_records(measured: MeasuredSet, options: ReportOptions) -> list[Record]:
+def bd_records(measured: MeasuredSet, asked: str, options: ReportOptions) -> list[Record]:
+    """Against the anchor that was `asked` for."""
     records = []
-    for anchor in options.anchor:
-        for task, codecs in measured.tasks.items():
-            for codec in (name for name in codecs if anchor in codecs and name not in (anchor, UNCOMPRESSED)):
+    for task, codecs in measured.tasks.items():
+        anchor = default_anchor(codecs, options.bpp) if asked == BEST_AVIF else asked
+        if anchor in codecs:
+            for codec in (name for name in codecs if name not in (anchor, UNCOMPRESSED)):
                 comparison = compare(codecs[anchor], codecs[codec], options.bpp)
                 result, (low, high) = comparison.result, comparison.interval or (None, None)
                 lowest_score, highest_score = result.overlap or (None, None)
@@ -57,6 +59,7 @@ def bd_records(measured: MeasuredSet, options: ReportOptions) -> list[Record]:
                         "lowest_score": lowest_score,
                         "highest_score": highest_score,
                         "reason": result.reason,
+                        "interpolation": result.interpolation,
                     }
                 )
                 if options.published:
@@ -71,6 +74,7 @@ def bd_text(record: Record) -> dict[str, str]:
     return {
         "Task": record["task"] + ("" if record["held_out"] else ", not held out"),
         "Codec": record["codec"],
+        "Anchor": record["anchor"],
         "BD-Rate": f"{record['bd_rate']:+.1f}%" if defined else "undefined",
         "95% interval": "{low:+.1f}% to {high:+.1f}%".format(**record)
         if record["low"] is not None
@@ -83,7 +87,7 @@ def bd_text(record: Record) -> dict[str, str]:
 
 
 def tolerance_records(measured: MeasuredSet, tolerance: float) -> list[Record]:
-    records, current = [], measured.setting.source_bytes
+    records, current = [], measured.disk_bytes
     for task, codecs in measured.tasks.items():
         if task.endswith("(dB)") or not (uncompressed := codecs.get(UNCOMPRESSED)):
             continue
@@ -95,16 +99,22 @@ def tolerance_records(measured: MeasuredSet, tolerance: float) -> list[Record]:
                     "codec": codec,
                     "uncompressed": uncompressed.points[0, 1].item(),
                 }
-                found = dict.fromkeys(("quality", "bpp", "score", "bytes", "saved"))
-                if (index := lowest_within(series, uncompressed, tolerance)) is not None:
+                found: Record = dict.fromkeys(("quality", "bpp", "score", "bytes", "saved", "reason"))
+                if record["uncompressed"] <= tolerance:
+                    found["reason"] = (
+                        "even a score of 0 is within the tolerance: check the labels and the judge"
+                    )
+                elif (index := lowest_within(series, uncompressed, tolerance)) is not None:
                     (bpp, score), stored = series.points[index].tolist(), series.stored_bytes[index]
-                    saved = 100 * (1 - stored / current) if stored and current else None
+                    on_disk = series.disk_bytes[index]
+                    saved = 100 * (1 - on_disk / current) if on_disk and current else None
                     found = {
                         "quality": series.qualities[index],
                         "bpp": bpp,
                         "score": score,
                         "bytes": stored,
                         "saved": saved,
+                        "reason": None,
                     }
                 if math.isfinite(record["uncompressed"]):
                     records.append(record | found)
@@ -116,7 +126,7 @@ def tolerance_text(record: Record) -> dict[str, str]:
     return {
         "Task": record["task"],
         "Codec": record["codec"],
-        "Quality": str(record["quality"]) if found else "none",
+        "Quality": str(record["quality"]) if found else record["reason"] or "none",
         "bpp": f"{record['bpp']:.3f}" if found else "",
         "Score": f"{record['score']:.1f}" if found else "",
         "Uncompressed": f"{record['uncompressed']:.1f}",

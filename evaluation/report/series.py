@@ -1,13 +1,14 @@
 """Each curve reduced to its scores: on the whole set, and on bootstrap draws that all codecs share."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import read_table
+from ...codec.text_files import read_table
 from ..results import UNCOMPRESSED, Curve, Example, Setting, read_curves
 from ..scores import score
 
@@ -22,7 +23,9 @@ class Series:
     version: str | None = None
     held_out: bool = True
     qualities: Sequence[int] = ()
+    disk_bytes: Sequence[int | None] = ()
     stored_bytes: Sequence[int | None] = ()
+    codec_version: str | None = None
 
     @property
     def points(self) -> np.ndarray:
@@ -43,42 +46,74 @@ class MeasuredSet:
     tasks: dict[str, dict[str, Series]] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     examples: dict[str, dict[str, Example]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    disk_bytes: int | None = None
 
     def add(self, curve: Curve, weights: np.ndarray) -> None:
         self.versions[curve.codec] = curve.codec_version
+        self.disk_bytes = self.disk_bytes or curve.setting.disk_bytes
+        self.notes += [note for note in curve.setting.notes if note not in self.notes]
         for example in curve.examples:
             self.examples.setdefault(example.id, {})[curve.codec] = example
-        rates = [score(point.bpp, weights) for point in curve.points]
+        rates = {point.quality: score(point.bpp, weights) for point in curve.points}
         for task, version in curve.setting.tasks.items():
-            scores = [score(point.values[task], weights) for point in curve.points]
+            points = [point for point in curve.points if task in point.values]
+            pairs = [(rates[point.quality], score(point.values[task], weights)) for point in points]
             self.tasks.setdefault(task, {})[curve.codec] = Series(
-                np.transpose([rates, scores], (2, 1, 0)),
+                np.transpose(pairs, (2, 0, 1)),
                 version,
-                not any(backbone in task.lower() for backbone in curve.trained_through),
-                [point.quality for point in curve.points],
-                [point.stored_bytes for point in curve.points],
+                not any(_names(task, backbone) for backbone in curve.trained_through),
+                [point.quality for point in points],
+                [point.disk_bytes for point in points],
+                [point.stored_bytes for point in points],
+                curve.codec_version,
             )
 
+    def tasks_starting(self, start: str) -> list[str]:
+        """The tasks whose names start with these whole words, in any letter case."""
+        pattern = re.escape(start.strip()) + r"(?![^\W_])"
+        return [task for task in self.tasks if re.match(pattern, task, re.IGNORECASE)]
+
     def add_average(self, starts: Sequence[str]) -> bool:
-        """Of the tasks whose names start so, if this set has them all."""
-        parts = [
-            next((codecs for task, codecs in self.tasks.items() if task.startswith(start)), {})
-            for start in starts
-        ]
+        """Adds the mean of the tasks whose names start so, if this set has them all."""
+        names = [self.tasks_starting(start) for start in starts]
+        if not all(names):
+            return False
+        for start, found in zip(starts, names, strict=True):
+            if len(found) > 1:
+                raise ClipcodecError(
+                    f"'{start}' fits both '{found[0]}' and '{found[1]}': give more of the name"
+                )
+        parts = [self.tasks[task] for (task,) in names]
         averages = {}
-        for codec, first in parts[0].items():
-            if all(codec in part for part in parts):
-                each = [part[codec] for part in parts]
-                draws, version = (
-                    np.mean([one.draws for one in each], axis=0),
-                    "; ".join(str(one.version) for one in each),
-                )
-                averages[codec] = Series(
-                    draws, version, all(one.held_out for one in each), first.qualities, first.stored_bytes
-                )
+        for codec in parts[0]:
+            if all(codec in part for part in parts) and (mean := _mean([part[codec] for part in parts])):
+                averages[codec] = mean
         if averages:
             self.tasks = {f"mean of {' and '.join(starts)}": averages} | self.tasks
         return bool(averages)
+
+
+def _mean(tasks: Sequence[Series]) -> Series | None:
+    """Of one codec's series on several tasks, at the qualities that they all have."""
+    shared = [quality for quality in tasks[0].qualities if all(quality in one.qualities for one in tasks)]
+    if not shared:
+        return None
+    places = [[one.qualities.index(quality) for quality in shared] for one in tasks]
+    return replace(
+        tasks[0],
+        draws=np.mean([one.draws[:, some] for one, some in zip(tasks, places, strict=True)], axis=0),
+        version="; ".join(str(one.version) for one in tasks),
+        held_out=all(one.held_out for one in tasks),
+        qualities=shared,
+        disk_bytes=[tasks[0].disk_bytes[place] for place in places[0]],
+        stored_bytes=[tasks[0].stored_bytes[place] for place in places[0]],
+    )
+
+
+def _names(task: str, backbone: str) -> bool:
+    """Whether a task's judge is this network. `resnet18` is not `seresnet18`, nor `clip` `eclipse`."""
+    return bool(re.search(rf"(?<![^\W_]){re.escape(backbone)}(?![^\W_])", task, re.IGNORECASE))
 
 
 def read_sets(results: Path) -> list[MeasuredSet]:
@@ -114,11 +149,10 @@ def add_outside_curves(sets: Sequence[MeasuredSet], path: Path) -> None:
         )
     for (name, task, codec), some in points.items():
         matches = [
-            codecs
+            one.tasks[known]
             for one in sets
             if name in ("", one.name, one.setting.dataset)
-            for known, codecs in one.tasks.items()
-            if known.lower().startswith(task.lower())
+            for known in one.tasks_starting(task)
         ]
         if len(matches) != 1:
             raise ClipcodecError(

@@ -3,20 +3,24 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Template
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.files import write_atomically
+from ...codec.atomic_writes import write_atomically
+from ..bjontegaard import INTERPOLATION
 from ..results import UNCOMPRESSED
 from ..tables import comma_separated, latex, markdown
-from .options import ReportOptions
+from .options import BEST_AVIF, ReportOptions
 from .plots import plot, rendered
 from .rows import Record, bd_records, bd_text, point_records, tolerance_records, tolerance_text
 from .series import MeasuredSet, add_outside_curves, read_sets
+
+PAGE = "index.html"
 
 
 def write_report(results: Path, folder: Path | None = None, options: ReportOptions | None = None) -> str:
@@ -31,7 +35,7 @@ def write_report(results: Path, folder: Path | None = None, options: ReportOptio
         {codec for measured in sets for some in measured.tasks.values() for codec in some} - {UNCOMPRESSED}
     )
     for anchor in options.anchor:
-        if anchor not in codecs:
+        if anchor not in (*codecs, BEST_AVIF):
             raise ClipcodecError(
                 f"{results} has no curve for '{anchor}': choose an --anchor from {', '.join(codecs)}"
             )
@@ -42,7 +46,8 @@ def write_report(results: Path, folder: Path | None = None, options: ReportOptio
                 f"the published figure '{published.figure}' fits no measured set, task and codec"
             )
 
-    sections = [_section(measured, options, codecs, folder) for measured in sets]
+    plots: dict[str, bytes] = {}
+    sections = [_section(measured, options, codecs, plots) for measured in sets]
     records = {
         kind: [record for section in sections for record in section["records"][kind]]
         for kind in sections[0]["records"]
@@ -60,38 +65,52 @@ def write_report(results: Path, folder: Path | None = None, options: ReportOptio
         ),
         "bd-rate.md": text,
         "bd-rate.tex": "\n".join(f"% {' '.join(heading.split())}\n{latex(rows)}" for heading, rows in tables),
-        "index.html": template.render(sections=sections, note=options.note, original=UNCOMPRESSED),
+        PAGE: template.render(sections=sections, note=options.note, original=UNCOMPRESSED),
     }
-    for name, contents in files.items():
-        write_atomically(folder / name, contents.encode())
-    return f"{text}\nreport: {folder / 'index.html'}"
+    _write_files({name: contents.encode() for name, contents in files.items()} | plots, folder)
+    notes = "".join(f"note: {note}\n" for measured in sets for note in measured.notes)
+    return f"{text}\n{notes}report: {folder / PAGE}"
+
+
+def _write_files(files: dict[str, bytes], folder: Path) -> None:
+    """Replaces files only in a folder whose page is one of our reports."""
+    page = folder / PAGE
+    is_ours = page.is_file() and b"<title>clipcodec: " in page.read_bytes()[:1000]
+    if not is_ours and (taken := [name for name in files if (folder / name).exists()]):
+        raise ClipcodecError(f"{folder / taken[0]} is no part of a report: choose another folder with -o")
+    # The page first, since it marks the folder.
+    for name in sorted(files, key=lambda name: name != PAGE):
+        write_atomically(folder / name, files[name])
+
+
+def _plot_stem(words: str, taken: Collection[str]) -> str:
+    """Only letters and digits are kept, so names like `C++` and `C#` need a number to differ."""
+    stem = "-".join(re.findall(r"[^\W_]+", words.casefold())).encode()[:200].decode(errors="ignore") or "task"
+    numbered = (f"{stem}-{number}" for number in count(2))
+    return next(name for name in chain([stem], numbered) if f"{name}.png" not in taken)
 
 
 def _section(
-    measured: MeasuredSet, options: ReportOptions, palette: Sequence[str], folder: Path
+    measured: MeasuredSet, options: ReportOptions, palette: Sequence[str], plots: dict[str, bytes]
 ) -> dict[str, Any]:
-    """Writes one set's plots, and returns what the page and the tables need."""
+    """Adds one set's plots to `plots`, by file name, and returns what the page and the tables need."""
     title, pictures = f"{measured.setting.dataset}, {measured.setting.images} images", {}
     for task, curves in measured.tasks.items():
-        figure, stem = (
-            plot(title, task, curves, palette),
-            "-".join(re.findall(r"[^\W_]+", f"{measured.name} {task}".lower()))[:200],
-        )
-        write_atomically(folder / f"{stem}.pdf", rendered(figure, "pdf"))
-        write_atomically(folder / f"{stem}.png", png := rendered(figure, "png"))
-        pictures[task] = base64.b64encode(png).decode()
+        figure, stem = plot(title, task, curves, palette), _plot_stem(f"{measured.name} {task}", plots)
+        plots[f"{stem}.pdf"], plots[f"{stem}.png"] = rendered(figure, "pdf"), rendered(figure, "png")
+        pictures[task] = base64.b64encode(plots[f"{stem}.png"]).decode()
+    by_anchor = {asked: bd_records(measured, asked, options) for asked in options.anchor}
     records: dict[str, list[Record]] = {
         "points": point_records(measured),
-        "bd-rate": bd_records(measured, options),
+        "bd-rate": [record for some in by_anchor.values() for record in some],
         "tolerance": tolerance_records(measured, options.tolerance),
     }
     over = ", over its {:g} to {:g} bpp".format(*options.bpp) if options.bpp else ""
-    tables = {
-        f"BD-Rate against {anchor}{over} (negative is fewer bits)": [
-            bd_text(record) for record in records["bd-rate"] if record["anchor"] == anchor
-        ]
-        for anchor in options.anchor
-    }
+    tables = {}
+    for some in by_anchor.values():
+        anchors = " or ".join(sorted({record["anchor"] for record in some}))
+        heading = f"BD-Rate against {anchors}{over} ({INTERPOLATION}; negative is fewer bits)"
+        tables[heading] = list(map(bd_text, some))
     tables[f"Lowest quality within {options.tolerance:g} points of uncompressed"] = list(
         map(tolerance_text, records["tolerance"])
     )

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from ..class_names import VOC_CLASSES
 from ..datasets import Dataset, Sample
 from ..datasets.questions import YES_NO, yes_no_prompt
-from ..models.segmenters import VOC_CLASSES
 from ..models.vlm import Question, VisionLanguageModel
 from ..scores import Evidence
 from .task import Task

@@ -1,12 +1,15 @@
 """Average precision of boxes and of masks."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from ...checkpoints.errors import ClipcodecError
+from ..cache import content_key
+from ..class_names import match_classes
 from ..datasets import Dataset, Sample
+from ..datasets.dataset import some_of
 from ..models.detections import Detections
 from ..models.detectors import Detector
 from ..models.model import Runtime
@@ -18,26 +21,50 @@ from .task import Task
 class Detection(Task[Detections]):
     """Without labels, the confident detections on the original are the objects, and COCO's AP applies."""
 
-    def __init__(self, model: Detector, dataset: Dataset, runtime: Runtime) -> None:
+    def __init__(
+        self, model: Detector, dataset: Dataset, runtime: Runtime, renames: Mapping[str, str]
+    ) -> None:
         super().__init__(model.name, model.version, dataset.labels in ("voc-boxes", "coco-objects"))
         self._model, self._runtime = model, runtime
-        self._voc_rule = None
+        self._voc_rule, self._scores_masks = None, model.gives_masks
         if dataset.labels == "voc-boxes":
             self._voc_rule = "voc2007-ap" if dataset.eleven_point else "voc2012-ap"
             self.version += f", {self._voc_rule}"
+        if self.labelled:
+            self._names = match_classes(dataset.classes, model.name, model.classes, renames)
+            if renames:
+                self.version += f", classes {content_key(self._names)[:16]}"
+        if dataset.labels == "coco-objects" and model.gives_masks:
+            self._check_masks(dataset)
+
+    def _check_masks(self, dataset: Dataset) -> None:
+        lacking = [
+            sample.id
+            for sample in dataset.samples
+            if any(not entry["segmentation"] for entry in self._coco_objects(sample))
+        ]
+        if lacking:
+            self._scores_masks = False
+            self.version += ", boxes alone"
+            self.notes.append(
+                f"{self.name} gets no mask AP, since an object has no mask in {some_of(lacking)}"
+            )
+
+    def _coco_objects(self, sample: Sample) -> list[dict[str, Any]]:
+        renamed = (entry | {"label": self._names[entry["label"]]} for entry in sample.target["objects"])
+        return [entry for entry in renamed if entry["label"]]
 
     def predict(self, sample: Sample, images: Tensor) -> list[Detections]:
         return [found for some in self._runtime.split(images, 1) for found in self._model.predict(some)]
 
     def target(self, sample: Sample, original: Tensor) -> Any:
         if self._voc_rule:
-            return sample.target
+            renamed = (entry._replace(label=self._names[entry.label]) for entry in sample.target)
+            return [entry for entry in renamed if entry.label]
         size = list(original.shape[2:])
-        if not self.labelled:
-            return CocoMatcher(size, as_coco_objects(self.predict(sample, original)[0].confident()))
-        if sample.target["size"] != size:
-            raise ClipcodecError(f"{sample.path} has another size than its annotation says")
-        return CocoMatcher(size, sample.target["objects"])
+        if self.labelled:
+            return CocoMatcher(size, self._coco_objects(sample))
+        return CocoMatcher(size, as_coco_objects(self.predict(sample, original)[0].confident()))
 
     def judge(self, prediction: Detections, target: Any) -> dict[str, Evidence]:
         if self._voc_rule:
@@ -46,7 +73,7 @@ class Detection(Task[Detections]):
         evidence: dict[str, Evidence] = {
             f"{self.name} box AP {unit}": {"coco-ap": target.match(prediction, "bbox")}
         }
-        if prediction.masks is not None and target.has_masks:
+        if self._scores_masks:
             evidence[f"{self.name} mask AP {unit}"] = {"coco-ap": target.match(prediction, "segm")}
         return evidence
 

@@ -15,7 +15,8 @@ from pycocotools.cocoeval import COCOeval
 from torchvision.ops import box_iou
 
 from ...codec.voc_boxes import LabelledBox
-from ..models.detections import Detections, class_name
+from ..class_names import class_name
+from ..models.detections import Detections
 
 Tally = dict[str, tuple[int, list[tuple[float, int, int]]]]
 VOC_OVERLAP = 0.5
@@ -55,7 +56,6 @@ class CocoMatcher:
         objects = [entry | {"label": class_name(entry["label"])} for entry in objects]
         self._labels = sorted({entry["label"] for entry in objects})
         self._truth = self._index(objects)
-        self.has_masks = all(entry["segmentation"] for entry in objects)
 
     def _index(self, objects: Iterable[dict[str, Any]]) -> COCO:
         # Ids start at 1, because pycocotools takes a match with id 0 for none.

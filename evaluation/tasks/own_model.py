@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,22 +9,29 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 from torchvision.transforms.v2.functional import to_pil_image
 
 from ...checkpoints.errors import ClipcodecError
 from ...metric.measure import cosine
 from ..cache import content_key, file_digest
+from ..codecs import PILLOW_CODECS
 from ..datasets import Dataset, Sample
-from ..models.detections import Detections
 from ..scores import Evidence
 from .matching import CocoMatcher, as_coco_objects
+from .outputs import Output, as_output, plain
 from .segmentation import iou_tally
 from .task import Task
 
+PROBES, PROBE_QUALITY = 8, 10
 
-class OwnModel(Task[Any]):
-    """The callable takes a Pillow image. What it returns decides how agreement is counted."""
+
+class OwnModel(Task[Output]):
+    """The callable takes a Pillow image. What it returns decides how agreement is counted.
+
+    Its weights could be anywhere, so its results are reused only if it has a `version` attribute.
+    """
 
     def __init__(self, name: str, dataset: Dataset) -> None:
         module_name, _, attribute = name.partition(":")
@@ -36,61 +42,65 @@ class OwnModel(Task[Any]):
             self._call = getattr(module, attribute)
         except (ImportError, AttributeError, ValueError) as error:
             raise ClipcodecError(f"cannot load '{name}', which should be module:callable: {error}") from error
-        # Its weights could be anywhere, so only its outputs can tell that it has changed.
-        probes = [dataset.image(sample) for sample in dataset.samples[:: -(-len(dataset.samples) // 4)]]
-        outputs = [_plain(self._output(image)) for image in probes]
-        super().__init__(
-            name,
-            f"source and outputs {content_key(file_digest(Path(inspect.getfile(module))), outputs)[:16]}",
-            labelled=False,
-        )
+        self.name = name
+        # Its outputs tell whether the curves of earlier runs can be compared with this one's.
+        probes = []
+        for sample in dataset.samples[:: -(-len(dataset.samples) // PROBES)]:
+            image = dataset.image(sample)
+            worse = PILLOW_CODECS["jpeg"].round_trip(image, PROBE_QUALITY).image
+            probes += [self._output(sample, image), self._output(sample, worse)]
+        self._kind = probes[0].kind
+        stated = getattr(self._call, "version", None)
+        facts = file_digest(Path(inspect.getfile(module))), plain(probes), str(stated)
+        super().__init__(name, f"source and outputs {content_key(*facts)[:16]}", labelled=False)
+        self.reusable = stated is not None
 
-    def _output(self, image: Image.Image) -> Any:
+    def _output(self, sample: Sample, image: Image.Image) -> Output:
         with torch.no_grad():
-            output = self._call(image)
-        if isinstance(output, Mapping) and {"boxes", "scores", "labels"} <= output.keys():
-            boxes, scores, labels = (_plain(output[key]) for key in ("boxes", "scores", "labels"))
-            return Detections(
-                np.reshape(boxes, (-1, 4)), np.array(scores), [str(label).strip().lower() for label in labels]
+            returned = self._call(image)
+        try:
+            return as_output(returned)
+        except ValueError as error:
+            raise ClipcodecError(f"{self.name}, on {sample.id}: {error}") from error
+
+    def predict(self, sample: Sample, images: Tensor) -> list[Output]:
+        return [self._output(sample, to_pil_image(image)) for image in images]
+
+    def target(self, sample: Sample, original: Tensor) -> Output:
+        (output,) = self.predict(sample, original)
+        if output.kind == "nothing":
+            raise ClipcodecError(
+                f"{self.name} returns None for {sample.id}: return its answer, or '' or [] for no answer"
             )
-        if isinstance(output, Tensor):
-            return (output.float() if output.is_floating_point() else output).cpu().numpy()
+        if output.kind != self._kind:
+            raise ClipcodecError(
+                f"{self.name} returns {self._kind} at first, and {output.kind} for {sample.id}"
+            )
         return output
 
-    def predict(self, sample: Sample, images: Tensor) -> list[Any]:
-        return [self._output(to_pil_image(image)) for image in images]
-
-    def judge(self, prediction: Any, target: Any) -> dict[str, Evidence]:
-        if isinstance(target, Detections):
-            matcher = CocoMatcher((0, 0), as_coco_objects(target.confident()))
-            return {f"{self.name} box AP kept (%)": {"coco-ap": matcher.match(prediction, "bbox")}}
-        if isinstance(target, np.ndarray) and target.dtype.kind in "biu" and target.squeeze().ndim == 2:
-            return {f"{self.name} mIoU kept (%)": iou_tally(prediction.astype(int), target.astype(int))}
-        if isinstance(target, np.ndarray) and target.dtype.kind == "f" and target.size > 1:
-            return {
-                f"{self.name} cosine (%)": 100
-                * cosine(*(torch.tensor(x).flatten() for x in (prediction, target))).item()
-            }
-        if isinstance(plain := _plain(target), float) or (
-            isinstance(plain, list) and plain and isinstance(plain[0], float)
-        ):
+    def judge(self, prediction: Output, target: Output) -> dict[str, Evidence]:
+        given, wanted = prediction.value, target.value
+        if target.kind in ("text", "a decision"):
+            evidence: dict[str, Evidence] = {f"{self.name} outputs kept (%)": 100.0 * (given == wanted)}
+            if target.kind == "text":
+                text = given if prediction.kind == "text" else ""
+                evidence[f"{self.name} text kept (%)"] = 100 * Levenshtein.normalized_similarity(text, wanted)
+            return evidence
+        if prediction.kind != target.kind or (target.kind != "detections" and given.shape != wanted.shape):
             raise ClipcodecError(
-                f"{self.name} returns {plain!r:.40}: return a decision, or an array of several numbers"
+                f"{self.name} returns another kind or shape for a decoded image than for its original"
             )
-        return {f"{self.name} outputs kept (%)": 100.0 * (_plain(prediction) == plain)}
+        if target.kind == "detections":
+            matcher = CocoMatcher((0, 0), as_coco_objects(wanted.confident()))
+            return {f"{self.name} box AP kept (%)": {"coco-ap": matcher.match(given, "bbox")}}
+        if target.kind == "a class map":
+            return {f"{self.name} mIoU kept (%)": iou_tally(given, wanted)}
+        return {f"{self.name} cosine (%)": 100 * cosine(*_unit_scale(given, wanted)).item()}
 
-    def show(self, sample: Sample, prediction: Any, canvas: Image.Image) -> str:
-        return "" if isinstance(prediction, Detections | np.ndarray) else str(prediction)[:80]
+    def show(self, sample: Sample, prediction: Output, canvas: Image.Image) -> str:
+        return str(prediction.value)[:80] if prediction.kind in ("text", "a decision") else ""
 
 
-def _plain(value: Any) -> Any:
-    """As JSON can hold it."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    if isinstance(value, Mapping):
-        return {str(key): _plain(part) for key, part in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    return value if isinstance(value, str | int | float | None) else repr(value)
+def _unit_scale(*arrays: Any) -> list[Tensor]:
+    """`cosine` would take very small numbers for zeros, and very large ones would overflow."""
+    return [torch.from_numpy(values.ravel() / (np.abs(values).max() or 1)) for values in arrays]

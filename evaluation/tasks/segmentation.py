@@ -1,18 +1,19 @@
 """Mean intersection over union of class maps."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 from torch import Tensor
 
-from ...checkpoints.errors import ClipcodecError
+from ..cache import content_key
+from ..class_names import BACKGROUND, VOC_CLASSES, class_name, match_classes
 from ..datasets import Dataset, Sample
-from ..datasets.voc import VOID, read_class_map
-from ..models.segmenters import VOC_CLASSES, Segmenter
+from ..datasets.class_maps import IGNORED
+from ..models.segmenters import Segmenter
 from ..scores import Evidence
 from .task import Task
-
-IGNORED = -1
 
 
 def iou_tally(prediction: np.ndarray, target: np.ndarray) -> Evidence:
@@ -21,22 +22,36 @@ def iou_tally(prediction: np.ndarray, target: np.ndarray) -> Evidence:
     prediction, target = prediction[counted], target[counted]
     classes = max(prediction.max(initial=0), target.max(initial=0)) + 1
     shared, predicted, true = (
-        np.bincount(some, minlength=classes) for some in (target[prediction == target], prediction, target)
+        np.bincount(some, minlength=classes)
+        for some in (target[prediction == target], prediction[prediction != IGNORED], target)
     )
     rows = np.stack([shared, predicted + true - shared, true], axis=1).tolist()
     return {"iou": {str(index): row for index, row in enumerate(rows) if row[1]}}
 
 
 class Segmentation(Task[np.ndarray]):
-    def __init__(self, model: Segmenter, dataset: Dataset) -> None:
+    def __init__(self, model: Segmenter, dataset: Dataset, renames: Mapping[str, str]) -> None:
         super().__init__(model.name, model.version, dataset.labels == "class-maps")
-        self._model, self._classes = model, VOC_CLASSES if self.labelled else model.classes
-        # A class that the labels lack is background to them.
+        self._model, self._legend = model, dataset.legend
+        self._classes, self._indices = model.classes, np.arange(len(model.classes))
+        if self.labelled:
+            self._match(dataset, renames)
+
+    def _match(self, dataset: Dataset, renames: Mapping[str, str]) -> None:
+        """Numbers the judge's classes and the labels' alike."""
+        known = [BACKGROUND, *self._model.classes]
+        matched = match_classes(dataset.classes, self.name, known, renames)
+        listed = [matched.get(name, class_name(name)) for name in self._legend.names]
+        # VOC's classes stay apart, so that a set scores the same whether or not its list names them all.
+        self._classes = list(dict.fromkeys([*VOC_CLASSES, *filter(None, listed)]))
+        # The last entry is for the pixels that are ignored already, whose index is -1.
+        self._of_labels = np.array([self._classes.index(name) if name else IGNORED for name in [*listed, ""]])
+        # Any other class of the judge's is background to the labels.
         self._indices = np.array(
-            [self._classes.index(name) if name in self._classes else 0 for name in model.classes], np.int16
+            [self._classes.index(name) if name in self._classes else 0 for name in self._model.classes]
         )
-        if not self._indices.any():
-            raise ClipcodecError(f"{model.name} predicts none of VOC's classes")
+        if renames or self._legend.file:
+            self.version += f", classes {content_key(listed, list(self._legend.colours))[:16]}"
 
     def predict(self, sample: Sample, images: Tensor) -> list[np.ndarray]:
         batches = self._model.model.runtime.split(images, 2)
@@ -45,10 +60,7 @@ class Segmentation(Task[np.ndarray]):
     def target(self, sample: Sample, original: Tensor) -> np.ndarray:
         if not self.labelled:
             return super().target(sample, original)
-        classes = read_class_map(sample.target).astype(np.int16)
-        if classes.shape != original.shape[2:]:
-            raise ClipcodecError(f"{sample.target} has another size than its image")
-        return np.where(classes == VOID, IGNORED, classes)
+        return self._of_labels[self._legend.read(sample.target)]
 
     def judge(self, prediction: np.ndarray, target: np.ndarray) -> dict[str, Evidence]:
         return {f"{self.name} mIoU {'(%)' if self.labelled else 'kept (%)'}": iou_tally(prediction, target)}

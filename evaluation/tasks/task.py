@@ -14,10 +14,16 @@ Prediction = TypeVar("Prediction")
 
 
 class Task(ABC, Generic[Prediction]):
-    """Without labels, the prediction on the original stands in for them, and a score's name says "kept"."""
+    """Without labels, the prediction on the original stands in for them, and a score's name says "kept".
+
+    `notes` tell the user what was left out. Evidence that is not `reusable` is computed afresh in each run.
+    """
+
+    reusable = True
 
     def __init__(self, name: str, version: str, labelled: bool) -> None:
         self.name, self.version, self.labelled = name, version, labelled
+        self.notes: list[str] = []
 
     @abstractmethod
     def predict(self, sample: Sample, images: Tensor) -> Sequence[Prediction]:

@@ -1,54 +1,19 @@
-"""Finding inputs, and writing outputs whole or not at all."""
+"""Text files and tables, as Windows and spreadsheets save them."""
 
 import codecs
 import csv
-import hashlib
 import io
 import math
-import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
-from uuid import uuid4
 
 from ..checkpoints.errors import ClipcodecError
 
-
-def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Matching files at any depth, sorted. Hidden ones, such as macOS's `._a.jpg`, are left out."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{_mark(path)}.{uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def remove_partial_files(paths: Collection[Path]) -> None:
-    """Those that a killed process left while it wrote any of `paths`."""
-    marks = {(path.parent, _mark(path)) for path in paths}
-    for folder in {path.parent for path in paths}:
-        for partial in folder.glob(".*.*.partial"):
-            if (folder, partial.name.split(".")[1]) in marks:
-                partial.unlink(missing_ok=True)
-
-
-def _mark(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+# "1,200" is 1.2 in much of the world and 1200 in the rest. "0,125" and "1,25" can only be decimals.
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 
 
 def read_text(path: Path) -> str:
@@ -68,19 +33,25 @@ def read_lines(path: Path) -> list[str]:
 
 
 class Row(NamedTuple):
-    """A line of a table, by lower-case column names."""
+    """A line of a table, by lower-case column names. `decimal_mark` is the table's: a point or a comma."""
 
     where: str
     cells: dict[str, str]
+    decimal_mark: str = "."
 
     def number(self, column: str) -> float:
+        text = self.cells[column]
+        if _MAY_BE_THOUSANDS.fullmatch(text) and self.decimal_mark not in text:
+            raise ClipcodecError(
+                f"{self.where}: '{text}' under {column} could be thousands or a decimal: "
+                "write all numbers with a decimal point, and no separator of thousands"
+            )
         try:
-            # Spreadsheets in much of the world write a decimal comma.
-            number = float(self.cells[column].replace(",", "."))
+            number = float(text.replace(",", "."))
         except ValueError:
             number = math.nan
         if not math.isfinite(number):
-            raise ClipcodecError(f"{self.where}: '{self.cells[column]}' under {column} is not a number")
+            raise ClipcodecError(f"{self.where}: '{text}' under {column} is not a number")
         return number
 
 
@@ -92,6 +63,8 @@ def read_table(path: Path, columns: Collection[str]) -> list[Row]:
     heading = [name.strip().lower() for name in next(reader, [])]
     if missing := [column for column in columns if column not in heading]:
         raise ClipcodecError(f"{path} has no column '{missing[0]}': its heading is {', '.join(heading)}")
+    if repeated := [column for column in columns if heading.count(column) > 1]:
+        raise ClipcodecError(f"{path} has two columns named '{repeated[0]}'")
     rows = []
     for line in reader:
         if any(cells := [cell.strip() for cell in line]):
@@ -99,4 +72,7 @@ def read_table(path: Path, columns: Collection[str]) -> list[Row]:
             if len(cells) < len(heading) or any(cells[len(heading) :]):
                 raise ClipcodecError(f"{where} has {len(cells)} cells under {len(heading)} columns")
             rows.append(Row(where, dict(zip(heading, cells, strict=False))))
+    cells = (cell for row in rows for cell in row.cells.values())
+    if any(_COMMA_NUMBER.fullmatch(cell) and not _MAY_BE_THOUSANDS.fullmatch(cell) for cell in cells):
+        return [row._replace(decimal_mark=",") for row in rows]
     return rows

@@ -1,0 +1,94 @@
+"""The two ways in which a file is converted, each for several files at once."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+from ..bitstream.container import unpack
+from ..codec import Codec
+from ..images.exact import PNG_MODES, exact_image, stays_exact
+from ..images.reading import read_raster
+from ..images.writing import image_file, usual_suffix
+from .jobs import Job
+
+
+class Opened(NamedTuple):
+    """An input that is ready to convert. `exact` says that no value will change."""
+
+    content: Any
+    pixels: int
+    target: Path
+    exact: bool
+
+
+class Conversion(Protocol):
+    settings: str
+    """Names all that an output depends on, beside its input."""
+
+    def target(self, source: bytes, job: Job) -> Path:
+        """The job's, unless the input needs another format."""
+        ...
+
+    def open(self, source: bytes, target: Path) -> Opened: ...
+
+    def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]: ...
+
+
+class Compression:
+    def __init__(
+        self,
+        codec: Codec,
+        quality: int | None,
+        bpp: float | None,
+        max_bytes: int | None,
+        effort: int,
+        exact: bool | None,
+    ) -> None:
+        codec.check_settings(quality, bpp, max_bytes, effort)
+        self._codec, self._exact, self._one_by_one = codec, exact, bool(bpp or max_bytes or effort)
+        self._options: dict[str, Any] = {"quality": quality, "bpp": bpp, "max_bytes": max_bytes}
+        # The ledgers in users' folders hash these, and name the later options only where they are set.
+        if effort:
+            self._options["effort"] = effort
+        if exact is not None:
+            self._options["exact"] = exact
+        self.settings = f"{codec.digest.hex()} {self._options}"
+
+    def target(self, source: bytes, job: Job) -> Path:
+        return job.target
+
+    def open(self, source: bytes, target: Path) -> Opened:
+        raster = read_raster(source)
+        pixels = raster.image.width * raster.image.height
+        return Opened(raster, pixels, target, stays_exact(raster, self._exact))
+
+    def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
+        rasters = [opened.content for opened in inputs]
+        if self._one_by_one:
+            return (self._codec.compress(raster, **self._options) for raster in rasters)
+        return iter(self._codec.compress_batch(rasters, self._options["quality"], exact=self._exact))
+
+
+class Decompression:
+    def __init__(self, codec: Codec, for_people: bool) -> None:
+        self._codec, self._for_people, self.settings = codec, for_people, f"for people: {for_people}"
+
+    def target(self, source: bytes, job: Job) -> Path:
+        contents = unpack(source)
+        if contents.exact and contents.exact.mode not in PNG_MODES and not job.is_named:
+            return job.target.with_suffix(usual_suffix(exact_image(contents)))
+        return job.target
+
+    def open(self, source: bytes, target: Path) -> Opened:
+        contents = unpack(source)
+        named = target if target.suffix else target.with_suffix(".png")
+        return Opened(source, contents.width * contents.height, named, contents.exact is not None)
+
+    def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
+        images = self._codec.decompress_batch([opened.content for opened in inputs], self._for_people)
+        targets, exact = [opened.target for opened in inputs], [opened.exact for opened in inputs]
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            return threads.map(image_file, images, targets, exact)

@@ -1,0 +1,42 @@
+"""Which files in a folder clipcodec wrote, and which of them are already what a job would write."""
+
+import hashlib
+from pathlib import Path
+
+NAME = ".clipcodec"
+
+
+class Ledger:
+    """A hidden file in each folder, with two hashes for each output.
+
+    One is of the output with its input and the settings, and the other of the output alone. They are written
+    before the output is, so a run that is killed leaves no output unaccounted for.
+    """
+
+    def __init__(self, settings: str) -> None:
+        self._settings = settings.encode()
+        self._lines: dict[Path, set[bytes]] = {}
+
+    def vouches_for(self, source: bytes, target: Path, output: bytes) -> bool:
+        """Whether `output` was made from `source`, with these settings."""
+        return _line(self._settings, source, output) in self._lines_beside(target)
+
+    def knows(self, target: Path, output: bytes) -> bool:
+        """Whether clipcodec wrote `output`, from any source. Ledgers of 0.5.0 and before do not say."""
+        return _line(output) in self._lines_beside(target)
+
+    def record(self, source: bytes, target: Path, output: bytes) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.with_name(NAME).open("ab") as file:
+            # The break comes first, since a full disk may have cut the last line short.
+            file.write(b"\n" + _line(self._settings, source, output) + b"\n" + _line(output))
+
+    def _lines_beside(self, target: Path) -> set[bytes]:
+        if (path := target.with_name(NAME)) not in self._lines:
+            self._lines[path] = set(path.read_bytes().split()) if path.exists() else set()
+        return self._lines[path]
+
+
+def _line(*parts: bytes) -> bytes:
+    digests = b"".join(hashlib.sha256(part).digest() for part in parts)
+    return hashlib.sha256(digests).hexdigest()[:32].encode()

@@ -1,0 +1,1 @@
+"""Image files, Pillow images and arrays, to pixels and back."""
