@@ -71,7 +71,11 @@ def read_table(path: Path, columns: Collection[str]) -> list[Row]:
             where = f"{path}, line {reader.line_num}"
             if len(cells) < len(heading) or any(cells[len(heading) :]):
                 raise ClipcodecError(f"{where} has {len(cells)} cells under {len(heading)} columns")
-            rows.append(Row(where, dict(zip(heading, cells, strict=False))))
+            rows.append(row := Row(where, dict(zip(heading, cells, strict=False))))
+            if empty := [column for column in columns if not row.cells[column]]:
+                raise ClipcodecError(f"{where} has nothing under {empty[0]}")
+    if not rows:
+        raise ClipcodecError(f"{path} has a heading and no rows")
     cells = (cell for row in rows for cell in row.cells.values())
     if any(_COMMA_NUMBER.fullmatch(cell) and not _MAY_BE_THOUSANDS.fullmatch(cell) for cell in cells):
         return [row._replace(decimal_mark=",") for row in rows]

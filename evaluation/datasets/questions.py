@@ -17,11 +17,18 @@ def yes_no_prompt(question: str) -> str:
     return f"{question}\nAnswer yes or no."
 
 
+def _question(text: str) -> str:
+    """With plain spaces, since a model reads the others as different words."""
+    if not text.strip():
+        raise ValueError("a question is empty")
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
 def pope(images: Path, records: Iterable[dict[str, Any]]) -> Dataset:
     questions = defaultdict(list)
     for record in records:
         right = YES_NO.index(record["label"].strip().capitalize())
-        questions[record["image"]].append((yes_no_prompt(record["text"]), YES_NO, right))
+        questions[record["image"]].append((yes_no_prompt(_question(record["text"])), YES_NO, right))
     return Dataset(
         "POPE", [Sample(name, images / name, some) for name, some in sorted(questions.items())], "questions"
     )
@@ -32,7 +39,7 @@ def multiple_choice(images: Path, records: list[dict[str, Any]], name: str) -> D
     questions = defaultdict(list)
     for record in about_images:
         choices = "".join(f"\n{letter}. {record[f'choice_{letter.lower()}']}" for letter in LETTERS)
-        prompt = f"{record['question']}{choices}\nAnswer with the option's letter."
+        prompt = f"{_question(record['question'])}{choices}\nAnswer with the option's letter."
         questions[record["data_id"]].append(
             (prompt, LETTERS, LETTERS.index(record["answer"].strip().upper()))
         )

@@ -35,6 +35,8 @@ def tid2013(folder: Path) -> list[Opinion]:
         opinions.append(
             Opinion(find("reference_images", f"{name[:3]}.bmp"), find("distorted_images", name), number)
         )
+    if not opinions:
+        raise ClipcodecError(f"{folder / TID_SCORES} is empty")
     return opinions
 
 

@@ -48,10 +48,16 @@ def read_pairs(folder: Path, split: Split, voters: Sequence[str] = ()) -> list[P
 
 def _vote(record: dict[str, Any], voters: Sequence[str]) -> float:
     if not voters:
-        return float(record["mean_vote"])
+        return _share(record["mean_vote"])
     votes = record.get("votes", {})
     if unknown := [name for name in voters if name not in votes]:
         raise ClipcodecError(
             f"no votes by '{unknown[0]}': the labels have {', '.join(votes) or 'only their mean'}"
         )
-    return sum(votes[name] for name in voters) / len(voters)
+    return sum(_share(votes[name]) for name in voters) / len(voters)
+
+
+def _share(vote: Any) -> float:
+    if not 0 <= float(vote) <= 1:
+        raise ValueError(f"the vote {vote} is not between 0 and 1")
+    return float(vote)

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...checkpoints.errors import ClipcodecError
-from ...codec.text_files import read_table
-from ..results import UNCOMPRESSED, Curve, Example, Setting, read_curves
+from ..results import Curve, Example, Setting, read_curves
 from ..scores import score
 
 RESAMPLES = 1000
@@ -138,28 +137,3 @@ def _bootstrap_weights(images: int) -> np.ndarray:
     for row in weights[1:]:
         row[:] = np.bincount(random.integers(images, size=images), minlength=images)
     return weights
-
-
-def add_outside_curves(sets: Sequence[MeasuredSet], path: Path) -> None:
-    """Points from a CSV with `codec`, `task`, `bpp` and `score`, and `set` where there are several."""
-    points: dict[tuple[str, str, str], list[list[float]]] = {}
-    for row in read_table(path, ["codec", "task", "bpp", "score"]):
-        points.setdefault((row.cells.get("set", ""), row.cells["task"], row.cells["codec"]), []).append(
-            [row.number("bpp"), row.number("score")]
-        )
-    for (name, task, codec), some in points.items():
-        matches = [
-            one.tasks[known]
-            for one in sets
-            if name in ("", one.name, one.setting.dataset)
-            for known in one.tasks_starting(task)
-        ]
-        if len(matches) != 1:
-            raise ClipcodecError(
-                f"{path}: the task '{task}' fits {len(matches)} of the measured ones, and must fit one"
-            )
-        if codec in matches[0] and codec != UNCOMPRESSED:
-            raise ClipcodecError(
-                f"{path}: '{codec}' has a measured curve already, so give this one another name"
-            )
-        matches[0].setdefault(codec, Series(np.array([sorted(some)])))

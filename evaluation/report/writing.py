@@ -16,9 +16,10 @@ from ..bjontegaard import INTERPOLATION
 from ..results import UNCOMPRESSED
 from ..tables import comma_separated, latex, markdown
 from .options import BEST_AVIF, ReportOptions
+from .outside_curves import add_outside_curves
 from .plots import plot, rendered
 from .rows import Record, bd_records, bd_text, point_records, tolerance_records, tolerance_text
-from .series import MeasuredSet, add_outside_curves, read_sets
+from .series import MeasuredSet, read_sets
 
 PAGE = "index.html"
 

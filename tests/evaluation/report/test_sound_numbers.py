@@ -138,3 +138,14 @@ def test_storage_saved_is_what_compressing_saves_on_the_disk(cli, photo):
         for folder in ("photos", "small")
     )
     assert reported("tolerance")[0]["saved"] == pytest.approx(100 * (1 - after / before))
+
+
+def test_an_outside_curve_is_one_however_its_names_are_typed():
+    measured("jpeg", [1, 4], {"PSNR (dB)": [10, 30]})
+    Path("theirs.csv").write_text("codec,task,bpp,score\nTheirs,psnr,0.5,10\ntheirs,PSNR (dB),2,30")
+    (row,) = reported("bd-rate", curves=["theirs.csv"])
+    assert (row["codec"], row["lowest_score"], row["highest_score"]) == ("Theirs", 10, 30)
+    for text, message in (("", "no rows"), (",psnr,1,2", "nothing under codec")):
+        Path("theirs.csv").write_text(f"codec,task,bpp,score\n{text}")
+        with pytest.raises(ClipcodecError, match=message):
+            reported("bd-rate", curves=["theirs.csv"])
