@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from .errors import ClipcodecError, first_line
+from ..common.errors import ClipcodecError, first_line
 
 FOLDER = Path(__file__).parent
 DEFAULT_MODEL = "clipsim"
@@ -11,19 +11,22 @@ HUB = "hf:"
 
 
 def shipped_models() -> dict[str, str]:
-    """Each shipped model's name, and its identity in hexadecimal."""
+    """Returns each shipped model's identity in hexadecimal, by its name."""
     return tomllib.loads((FOLDER / "manifest.toml").read_text(encoding="utf-8"))
 
 
 def shipped_name(identity: bytes) -> str | None:
+    """Returns the name of the shipped model that has this identity, if one has."""
     return next((name for name, known in shipped_models().items() if known == identity.hex()), None)
 
 
 def find_model(name_or_path: str | Path) -> Path:
-    """A shipped model's name, a file, or `hf:OWNER/REPOSITORY[@REVISION][/FILE]` on Hugging Face."""
+    """Returns a model's file, given a shipped name, a path, or `hf:OWNER/REPOSITORY[@REVISION][/FILE]`."""
     if str(name_or_path).startswith(HUB):
         return _download(str(name_or_path))
-    return _find("model", name_or_path, {name: FOLDER / f"{name}.safetensors" for name in shipped_models()})
+    return _find(
+        "model", name_or_path, {name: FOLDER / f"models/{name}.safetensors" for name in shipped_models()}
+    )
 
 
 def _download(name: str) -> Path:
@@ -42,8 +45,14 @@ def _download(name: str) -> Path:
         ) from error
 
 
+def shipped_recipes() -> dict[str, Path]:
+    """Returns each shipped recipe's file, by its name."""
+    return {path.stem: path for path in sorted(FOLDER.glob("recipes/*.toml"))}
+
+
 def find_recipe(name_or_path: str | Path) -> Path:
-    return _find("recipe", name_or_path, {path.stem: path for path in sorted(FOLDER.glob("recipes/*.toml"))})
+    """Returns a recipe's file, given a shipped name or a path."""
+    return _find("recipe", name_or_path, shipped_recipes())
 
 
 def _find(kind: str, name_or_path: str | Path, shipped: dict[str, Path]) -> Path:

@@ -7,9 +7,9 @@ from typing import IO
 from PIL import Image, ImageFile
 
 from ..checkpoints import DEFAULT_MODEL
-from ..checkpoints.errors import ClipcodecError
+from ..common.errors import ClipcodecError
+from .api import Codec
 from .bitstream.container import MAGIC, SUFFIX, unpack
-from .codec import Codec
 from .images.exact import exact_image
 
 FORMAT = "CLC"
@@ -17,7 +17,7 @@ SETTINGS = ("quality", "bpp", "max_bytes", "effort", "exact")
 
 
 def is_clc(path: str) -> bool:
-    """For `ImageFolder(is_valid_file=...)`, whose own list of suffixes is fixed."""
+    """Tells a `.clc` file by its name, for `ImageFolder(is_valid_file=...)`, whose suffixes are fixed."""
     return path.lower().endswith(SUFFIX) and not Path(path).name.startswith(".")
 
 
@@ -32,12 +32,15 @@ class _Unreadable(ClipcodecError, OSError):
 
 
 class ClcImageFile(ImageFile.ImageFile):
+    """What `Image.open` returns. A picture is decoded when its pixels are first wanted."""
+
     format, format_description = FORMAT, "clipcodec"
 
     def _open(self) -> None:
         assert self.fp is not None
+        data = self.fp.read()
         try:
-            contents = unpack(data := self.fp.read())
+            contents = unpack(data)
             exact = exact_image(contents) if contents.exact else None
         except ClipcodecError as error:
             raise _Unreadable(error) from error

@@ -1,5 +1,5 @@
 """Rate-task curves and BD-Rate."""
 
-from .bjontegaard import BDRate, bd_rate
+from .statistics.bjontegaard import BDRate, bd_rate
 
 __all__ = ["BDRate", "bd_rate"]

@@ -10,16 +10,18 @@ from typing import Any
 
 
 def content_key(*parts: object) -> str:
+    """Returns a hash of any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> str:
+    """Returns the SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Cache:
-    """Values are JSON, or bytes. Each `store` is one transaction, so a kill loses nothing finished."""
+    """Results by key, in `cache.sqlite`. Values are JSON, or bytes."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -34,6 +36,7 @@ class Cache:
         return value if isinstance(value, bytes) else json.loads(value)
 
     def store(self, results: Mapping[str, object]) -> None:
+        """Stores results in one transaction, so that a kill loses nothing finished."""
         rows = [
             (key, value if isinstance(value, bytes) else json.dumps(value)) for key, value in results.items()
         ]

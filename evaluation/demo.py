@@ -6,12 +6,12 @@ from PIL import Image
 from skimage import data
 from torchvision.transforms import FiveCrop, Resize
 
-from ..checkpoints.errors import ClipcodecError
 from ..codec import Codec
-from ..codec.atomic_writes import write_atomically
 from ..codec.images.writing import image_file
-from .plan import DEFAULT_CODECS, CodecPlan, SetPlan, evaluate
+from ..common.atomic_writes import write_atomically
+from ..common.errors import ClipcodecError
 from .report.writing import write_report
+from .sweep.plan import DEFAULT_CODECS, CodecPlan, SetPlan, evaluate
 
 # Public domain or CC0: by NASA, Stefan van der Walt, Rachel Michetti and SpaceX.
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")

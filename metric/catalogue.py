@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import torch
 
-from ..checkpoints.errors import ClipcodecError
-from . import vgg
-from .clipsim import MLCLIPSim
-from .features import DINO, ConvolutionalSimilarity, DinoSimilarity
+from ..common.devices import Precision, choose_device, choose_dtype
+from ..common.errors import ClipcodecError
+from .clipsim.pooling import EmbeddingPooling, load_pooling
+from .clipsim.similarity import MLCLIPSim
 from .measure import Measure
-from .pixels import MSSSIM, PSNR
-from .pooling import EmbeddingPooling, load_pooling
-from .precision import Precision, choose_device, choose_dtype
+from .rivals import vgg
+from .rivals.patch_cosine import DINO, ConvolutionalSimilarity, DinoSimilarity
+from .rivals.pixels import MSSSIM, PSNR
 
 
 class Entry(NamedTuple):
+    """How to build a measure for a number type, and the network that it looks through, if any."""
+
     build: Callable[[torch.dtype], Measure]
     backbone: str | None = None
 
@@ -45,7 +47,7 @@ MEASURES = {
 def load_measure(
     name: str, device: str | torch.device | None = "cpu", precision: Precision = "auto"
 ) -> Measure:
-    """`name` may also be a file of ML-CLIPSim's weights."""
+    """Builds the measure of this name, or ML-CLIPSim with the weights in a file of this name."""
     if name not in MEASURES:
         if Path(name).is_file():
             return MLCLIPSim.load(device=device, precision=precision, weights=name)

@@ -5,16 +5,17 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from ..checkpoints.errors import ClipcodecError
+from ..common.errors import ClipcodecError
 
 # Resizing overshoots [0, 1], and a decoder more so. Past these, an image is on another scale, such as 0-255.
 WIDEST_REFERENCE, WIDEST_DISTORTED = (-0.25, 1.25), (-0.5, 1.5)
 
 
 class Measure(nn.Module):
-    """`measure(reference, distorted)` gives one differentiable value for each distorted image.
+    """Compares images: `measure(reference, distorted)` gives one differentiable value for each distorted one.
 
-    Both are float RGB batches in [0, 1]. A single reference serves a whole batch, and is run once.
+    Both are float RGB in [0, 1], shaped (images, 3, height, width). A single reference serves a whole batch,
+    and is run once.
     """
 
     higher_is_better: ClassVar[bool] = True
@@ -24,11 +25,11 @@ class Measure(nn.Module):
         return self.compare(reference.float(), distorted.float())
 
     def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
-        """Without the checks, which make a GPU wait."""
+        """Computes the values without checking the inputs, since the checks make a GPU wait."""
         raise NotImplementedError
 
     def distortion(self, reference: Tensor, distorted: Tensor) -> Tensor:
-        """Unchecked, and zero for equal images: what training lowers."""
+        """Returns what training lowers: one unchecked value an image, which is 0 for equal images."""
         value = self.compare(reference, distorted)
         return 1 - value if self.higher_is_better else value
 
@@ -38,6 +39,7 @@ class Measure(nn.Module):
 
 
 def check_batches(reference: Tensor, distorted: Tensor) -> None:
+    """Raises an error unless both batches have the shapes and the range that a measure takes."""
     alike = reference.shape[1:] == distorted.shape[1:] and reference.shape[:1] in ((1,), distorted.shape[:1])
     if not alike or reference.ndim != 4 or reference.shape[1] != 3:
         shapes = f"{tuple(reference.shape)} and {tuple(distorted.shape)}"
@@ -51,7 +53,7 @@ def check_batches(reference: Tensor, distorted: Tensor) -> None:
 
 
 def cosine(first: Tensor, second: Tensor) -> Tensor:
-    """Along the last axis, in float32. It is 1 for equal vectors, even zero ones."""
+    """Returns the cosine along the last axis, in float32. It is 1 for equal vectors, even zero ones."""
     first, second, tiny = first.float(), second.float(), 1e-6
     lengths = ((first * first).sum(-1) + tiny) * ((second * second).sum(-1) + tiny)
     return ((first * second).sum(-1) + tiny) * lengths.rsqrt()

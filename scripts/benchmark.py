@@ -20,7 +20,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..evaluation.benchmarks.subjects import benchmark
+    from ..evaluation.speed.subjects import benchmark
 
     settings = arguments.model, arguments.quality, arguments.device, arguments.precision
     for table in benchmark(arguments.images, arguments.of, *settings):

@@ -32,7 +32,7 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.cache import Cache
-    from ..evaluation.preferences.benchmarking import as_table, benchmark_measures, open_judgements
+    from ..evaluation.preferences.leaderboard import as_table, benchmark_measures, open_judgements
 
     name, judgements = open_judgements(
         arguments.labels, arguments.voters, arguments.columns, arguments.lower_is_better

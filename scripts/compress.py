@@ -36,10 +36,10 @@ def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
     from ..codec.bulk.conversions import Compression
-    from ..codec.bulk.converting import convert_all
     from ..codec.bulk.jobs import plan
+    from ..codec.bulk.runner import convert_all
     from ..codec.images.reading import IMAGE_SUFFIXES
-    from ..codec.processes import joined
+    from ..common.processes import joined
 
     work = plan(arguments.inputs, arguments.output, IMAGE_SUFFIXES, SUFFIX)
     with joined():

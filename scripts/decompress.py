@@ -27,15 +27,15 @@ def run(arguments: Namespace) -> int:
     from ..codec import Codec
     from ..codec.bitstream.container import SUFFIX
     from ..codec.bulk.conversions import Decompression
-    from ..codec.bulk.converting import convert_all
     from ..codec.bulk.jobs import plan
+    from ..codec.bulk.runner import convert_all
     from ..codec.images.writing import is_lossy
-    from ..codec.processes import joined
+    from ..common.processes import joined
 
     work = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
         succeeded = convert_all(work, Decompression(codec, arguments.for_people), arguments.force)
-    if succeeded and is_lossy(target := work.jobs[0].target):
-        print(f"{target.suffix} is lossy, so its highest quality was used: .png and .webp change nothing")
+    if succeeded and is_lossy(work.jobs[0].target):
+        print(f"{work.jobs[0].target.suffix} is lossy, so its highest quality was used. PNG loses nothing")
     return not succeeded

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..checkpoints import DEFAULT_MODEL
-from ..checkpoints.errors import ClipcodecError
+from ..common.errors import ClipcodecError
 from .options import add_device, add_models, add_precision
 
 JUDGES = ("classifier", "detector", "segmenter", "vlm", "callable")
@@ -74,17 +74,17 @@ def _renaming(text: str) -> tuple[str, str]:
 
 
 def run(arguments: Namespace) -> None:
-    from ..codec.processes import joined
+    from ..common.processes import joined
 
     with joined():
         _evaluate(arguments)
 
 
 def _evaluate(arguments: Namespace) -> None:
-    from ..codec.processes import rank
-    from ..codec.settings import checked, read_settings
-    from ..evaluation.plan import DEFAULT_CODECS, CodecPlan, Plan, SetPlan, evaluate
+    from ..common.processes import rank
+    from ..common.toml_settings import checked, read_settings
     from ..evaluation.report.writing import write_report
+    from ..evaluation.sweep.plan import DEFAULT_CODECS, CodecPlan, Plan, SetPlan, evaluate
 
     given: dict[str, Any] = {
         key: value

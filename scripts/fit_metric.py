@@ -23,8 +23,8 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.cache import Cache
-    from ..evaluation.models.model import Runtime
-    from ..evaluation.preferences.fitting import fit_metric
+    from ..evaluation.judges.judge import Runtime
+    from ..evaluation.preferences.pooling_fit import fit_metric
 
     runtime = Runtime.choose(arguments.device, arguments.precision)
     with closing(Cache(arguments.cache.expanduser())) as cache:

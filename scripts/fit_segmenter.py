@@ -17,8 +17,8 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from ..evaluation.datasets.voc import voc_class_maps
-    from ..evaluation.models.fit_segmenter import fit_segmenter
-    from ..evaluation.models.model import Runtime
+    from ..evaluation.judges.head_fitting import fit_segmenter
+    from ..evaluation.judges.judge import Runtime
 
     dataset = voc_class_maps(arguments.voc, arguments.voc / "ImageSets/Segmentation/train.txt")
     fit_segmenter(dataset, arguments.output, Runtime.choose(arguments.device))

@@ -23,7 +23,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..codec.published import import_checkpoint
+    from ..codec.engine.checkpoint_import import import_checkpoint
 
     variant = import_checkpoint(arguments.checkpoint, arguments.output, arguments.trained_through)
     print(f"wrote {arguments.output}: MLIC++, the {variant} variant")

@@ -9,8 +9,8 @@ from importlib import import_module
 
 from PIL import Image
 
-from ..checkpoints.errors import ClipcodecError
 from ..codec.bitstream.container import MOST_PIXELS
+from ..common.errors import ClipcodecError
 
 # Each command's module has `describe(parser)` and `run(arguments)`, and imports heavy packages only in `run`.
 COMMANDS = (

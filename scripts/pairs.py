@@ -43,8 +43,8 @@ def describe(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from ..evaluation.codecs import LearnedCodec
     from ..evaluation.datasets import image_folder
-    from ..evaluation.models.model import Runtime
-    from ..evaluation.preferences.building import build_pairs
+    from ..evaluation.judges.judge import Runtime
+    from ..evaluation.preferences.pair_building import build_pairs
     from ..evaluation.preferences.voters import load_voters
 
     photos = image_folder(arguments.images)

@@ -37,7 +37,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..codec.settings import checked
+    from ..common.toml_settings import checked
     from ..evaluation.report.options import ReportOptions
     from ..evaluation.report.writing import write_report
 

@@ -23,14 +23,15 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..evaluation.scoring import as_table, heat_map_paths, match_files, score_files, write_heat_maps
+    from ..evaluation.similarity.file_pairs import as_table, match_files, score_files
+    from ..evaluation.similarity.heat_maps import heat_map_paths, write_heat_maps
 
     files = match_files(arguments.reference, arguments.distorted)
-    maps = arguments.heat_map and heat_map_paths(files, arguments.distorted, arguments.heat_map)
+    maps = heat_map_paths(files, arguments.distorted, arguments.heat_map) if arguments.heat_map else []
     rows = score_files(files, arguments.measures, arguments.device, arguments.precision)
-    print(
-        json.dumps(rows, indent=1) if arguments.json else as_table(rows, arguments.measures),
-        end="\n" * arguments.json,
-    )
+    if arguments.json:
+        print(json.dumps(rows, indent=1))
+    else:
+        print(as_table(rows, arguments.measures), end="")
     if maps:
         write_heat_maps(files, maps, arguments.device, arguments.precision)

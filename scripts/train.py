@@ -26,9 +26,9 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..codec.processes import joined, rank
-    from ..codec.training.loop import train
     from ..codec.training.recipe import load_recipe
+    from ..codec.training.run import train
+    from ..common.processes import joined, rank
 
     recipe = load_recipe(
         arguments.recipe, start=arguments.start_from, steps=arguments.steps, minutes=arguments.minutes

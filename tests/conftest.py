@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from clipcodec.codec import Codec
-from clipcodec.evaluation.models.model import Runtime
+from clipcodec.evaluation.judges.judge import Runtime
 from clipcodec.scripts.main import main
 from hypothesis import settings
 from PIL import Image
@@ -44,3 +44,12 @@ def cli(capsys, tmp_path, monkeypatch):
         return main([str(argument) for argument in arguments]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def photos(tmp_path, photo):
+    """A folder of five small photos."""
+    (folder := tmp_path / "photos").mkdir()
+    for index in range(5):
+        photo.crop((80 * index, 60, 80 * index + 64, 108)).save(folder / f"{index}.png")
+    return folder

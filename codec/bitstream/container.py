@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 
 SUFFIX = ".clc"
 MAGIC = b"CLC"
@@ -40,9 +40,10 @@ class Exact(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """A picture has a stream for each tile, or one for the whole image, and `alpha` unless it is opaque.
+    """What a file holds.
 
-    A file that is `exact` has neither, and needs no model.
+    A picture has a stream for each tile, or one for the whole image, and `alpha` unless it is opaque. A file
+    that is `exact` has neither, and needs no model.
     """
 
     model: bytes
@@ -55,17 +56,19 @@ class Contents(NamedTuple):
 
     @classmethod
     def of_exact(cls, width: int, height: int, mode: str, png: bytes) -> "Contents":
+        """Builds the contents of an exact file."""
         return cls(bytes(IDENTITY_BYTES), width, height, NO_QUALITY, [], exact=Exact(mode, png))
 
     @property
     def version(self) -> int:
-        """The lowest that can hold it."""
+        """The lowest format version that can hold it."""
         if self.exact:
             return 3
         return 2 if self.alpha or len(self.streams) > 1 else 1
 
 
 def check_size(width: int, height: int) -> None:
+    """Raises an error if the format cannot hold an image of this size."""
     if not (min(width, height) >= 1 and max(width, height) <= LONGEST_SIDE and width * height <= MOST_PIXELS):
         raise ClipcodecError(
             f"{width}x{height} is outside the limits: 1 to {LONGEST_SIDE} pixels a side, "
@@ -78,16 +81,19 @@ def _crc(data: bytes) -> bytes:
 
 
 def pack(contents: Contents) -> bytes:
-    chunks = [_STREAM.pack(*stream[:2]) + stream.payload for stream in contents.streams]
+    """Returns a whole file's bytes."""
+    chunks = [_STREAM.pack(one.table_shift, one.symbol_checksum) + one.payload for one in contents.streams]
     if contents.version == 2:
         chunks = [*(len(chunk).to_bytes(_LENGTH_BYTES) + chunk for chunk in chunks), contents.alpha]
     if contents.exact:
         chunks = [_EXACT_BODY, contents.exact.mode.encode("ascii"), b"\0", contents.exact.png]
-    body = _FIELDS.pack(MAGIC, contents.version, *contents[:4]) + b"".join(chunks)
+    fields = contents.version, contents.model, contents.width, contents.height, contents.quality
+    body = _FIELDS.pack(MAGIC, *fields) + b"".join(chunks)
     return body + _crc(body)
 
 
 def unpack(data: bytes) -> Contents:
+    """Checks a file's bytes and takes them apart. It decodes no symbol."""
     if not data:
         raise ClipcodecError("the file is empty")
     if not MAGIC.startswith(data[: len(MAGIC)]):
@@ -115,7 +121,8 @@ def unpack(data: bytes) -> Contents:
 
 
 def _read_stream(file: io.BytesIO, length: int) -> Stream:
-    if length < _STREAM.size or len(chunk := file.read(length)) < length:
+    chunk = file.read(length)
+    if length < _STREAM.size or len(chunk) < length:
         raise ClipcodecError("the file is damaged: it lacks a tile")
     shift, checksum = _STREAM.unpack_from(chunk)
     return Stream(shift, checksum, chunk[_STREAM.size :])

@@ -6,7 +6,7 @@ from typing import Any
 import constriction
 import numpy as np
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from .tables import TOTAL_COUNT, frequencies
 
 LARGEST_SYMBOL = 2**15 - 1
@@ -47,7 +47,7 @@ def _codes(symbols: np.ndarray) -> np.ndarray:
 
 
 def information(symbols: np.ndarray, indices: np.ndarray, tables: Tables) -> float:
-    """The bits that these symbols are worth, each under its table."""
+    """Returns the bits that these symbols are worth, each under its table."""
     codes, bits = _codes(symbols), 0.0
     for table, places in _groups(indices):
         bits -= np.log2(tables.counts(table).take(codes[places], mode="clip") / TOTAL_COUNT).sum()
@@ -55,7 +55,7 @@ def information(symbols: np.ndarray, indices: np.ndarray, tables: Tables) -> flo
 
 
 def write_symbols(parts: Sequence[tuple[np.ndarray, np.ndarray, Tables]]) -> bytes:
-    """Each part is flat symbols, and each one's index into some tables. `SymbolReader` keeps their order."""
+    """Codes symbols into a payload. A part is flat symbols, each one's table number, and the tables."""
     coder = _stream.stack.AnsCoder()
     # ANS is a stack, so everything is written last to first.
     for symbols, indices, tables in reversed(parts):
@@ -70,6 +70,8 @@ def write_symbols(parts: Sequence[tuple[np.ndarray, np.ndarray, Tables]]) -> byt
 
 
 class SymbolReader:
+    """Reads a payload's parts, in the order that `write_symbols` was given them."""
+
     def __init__(self, payload: bytes) -> None:
         if payload.endswith(b"\0"):
             raise ClipcodecError("the file is damaged: its coded data is malformed")
@@ -77,19 +79,24 @@ class SymbolReader:
         self._coder = _stream.stack.AnsCoder(words.astype(np.uint32))
 
     def read(self, indices: np.ndarray, tables: Tables) -> np.ndarray:
+        """Returns the next part's int16 symbols, one for each table number in `indices`."""
         codes = np.empty(len(indices), np.int32)
         for table, places in _groups(indices):
             model, escape = tables[table]
             group = self._coder.decode(model, len(places))
-            if count := np.count_nonzero(escaped := group == escape):
+            escaped = group == escape
+            count = np.count_nonzero(escaped)
+            if count:
                 group[escaped] = self._coder.decode(_ESCAPED, count)
             codes[places] = group
         return ((codes >> 1) ^ -(codes & 1)).astype(np.int16)
 
     @property
     def words_left(self) -> int:
+        """How many 32-bit words have not yet entered the coder's state."""
         return self._coder.pos()[0]
 
     @property
     def finished(self) -> bool:
+        """Whether the payload is used up. Any further symbol would be zero."""
         return self._coder.is_empty()

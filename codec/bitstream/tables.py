@@ -11,17 +11,18 @@ from functools import cache
 
 import numpy as np
 
-from ...checkpoints.errors import ClipcodecError
-from ..networks.sources import SMALLEST_SCALE, TOTAL_COUNT
+from ...common.errors import ClipcodecError
 
 TABLES = 64
+SMALLEST_SCALE = 0.11  # that of the first table
+TOTAL_COUNT = 2**24  # of each table
 LOG_SPACING = 0.11
 GUARD = 1e-9  # in table spacings, like the shift
 SHIFT_UNIT, SHIFTS = 2.0**-16, 256
 
 
 def scale_positions(log_scales: np.ndarray) -> np.ndarray:
-    """Where scales fall on the ladder of tables: table n is made for position n + 1/2."""
+    """Returns where scales fall on the ladder of tables. Table n is made for position n + 1/2."""
     positions = (log_scales - math.log(SMALLEST_SCALE)) / LOG_SPACING + 0.5
     if not np.isfinite(positions).all():
         raise ClipcodecError("the model predicted a scale that is not a number")
@@ -29,6 +30,8 @@ def scale_positions(log_scales: np.ndarray) -> np.ndarray:
 
 
 def choose_shift(positions: Sequence[np.ndarray]) -> int:
+    """Returns the smallest shift that leaves every position clear of the borders between tables."""
+
     def is_clear(shifted: np.ndarray) -> bool:
         return bool((np.abs(shifted - shifted.round()) >= GUARD).all())
 
@@ -39,11 +42,12 @@ def choose_shift(positions: Sequence[np.ndarray]) -> int:
 
 
 def table_indices(positions: np.ndarray, shift: int) -> np.ndarray:
+    """Returns the number of the table for each position."""
     return (positions + shift * SHIFT_UNIT).astype(np.uint8)
 
 
 def exact_shares(table: int) -> np.ndarray:
-    """The shares of the symbols -1, 1, -2, 2, ... and last the escape, before they are rounded."""
+    """Returns the unrounded counts of the symbols -1, 1, -2, 2, ... and last of the escape."""
     scale = SMALLEST_SCALE * math.exp(table * LOG_SPACING)
     reach = math.ceil(6 * scale) + 4
     beyond = np.array([math.erfc((n + 0.5) / scale / math.sqrt(2)) for n in range(reach + 1)])
@@ -52,6 +56,6 @@ def exact_shares(table: int) -> np.ndarray:
 
 @cache
 def frequencies(table: int) -> np.ndarray:
-    """Whole numbers that sum to `TOTAL_COUNT`, for the symbols 0, -1, 1, -2, 2, ... and last the escape."""
+    """Returns a table: counts that sum to `TOTAL_COUNT`, for 0, -1, 1, -2, 2, ... and last the escape."""
     others = np.maximum(exact_shares(table).round(), 1).astype(np.int64)
     return np.append(TOTAL_COUNT - others.sum(), others)

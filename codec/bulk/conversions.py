@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
+from ..api import Codec
 from ..bitstream.container import unpack
-from ..codec import Codec
 from ..images.exact import PNG_MODES, exact_image, stays_exact
 from ..images.reading import read_raster
 from ..images.writing import image_file, usual_suffix
@@ -25,19 +25,27 @@ class Opened(NamedTuple):
 
 
 class Conversion(Protocol):
+    """Turns the bytes of input files into those of output files."""
+
     settings: str
     """Names all that an output depends on, beside its input."""
 
     def target(self, source: bytes, job: Job) -> Path:
-        """The job's, unless the input needs another format."""
+        """Returns where the output goes: to the job's target, unless the input needs another format."""
         ...
 
-    def open(self, source: bytes, target: Path) -> Opened: ...
+    def open(self, source: bytes, target: Path) -> Opened:
+        """Reads and checks one input."""
+        ...
 
-    def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]: ...
+    def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
+        """Converts several inputs, together where that is quicker, and yields each one's bytes."""
+        ...
 
 
 class Compression:
+    """Converts image files to `.clc` files."""
+
     def __init__(
         self,
         codec: Codec,
@@ -73,6 +81,8 @@ class Compression:
 
 
 class Decompression:
+    """Converts `.clc` files to image files."""
+
     def __init__(self, codec: Codec, for_people: bool) -> None:
         self._codec, self._for_people, self.settings = codec, for_people, f"for people: {for_people}"
 

@@ -8,20 +8,24 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkpoints.errors import ClipcodecError
-from ..walking import Entry, walk
+from ...common.errors import ClipcodecError
+from ...common.walking import Entry, walk
 
 STANDARD = Path("-")
 
 
 class Job(NamedTuple):
-    """`is_named` says that the user gave the target's very name, and so its format."""
+    """One input and its output.
+
+    `is_named` says that the user gave the target's very name, and so its format.
+    """
 
     source: Path
     target: Path
     is_named: bool = False
 
     def read(self) -> bytes:
+        """Returns the input's bytes."""
         return sys.stdin.buffer.read() if self.source == STANDARD else self.source.read_bytes()
 
 
@@ -53,7 +57,7 @@ def plan(inputs: Sequence[Path], output: str | None, reads: Collection[str], wri
 
 
 def folded(path: Path) -> str:
-    """Equal for names that macOS or Windows takes for the same."""
+    """Returns a key that is equal for names that macOS or Windows takes for the same."""
     return unicodedata.normalize("NFC", str(path)).casefold()
 
 

@@ -18,14 +18,15 @@ class Ledger:
         self._lines: dict[Path, set[bytes]] = {}
 
     def vouches_for(self, source: bytes, target: Path, output: bytes) -> bool:
-        """Whether `output` was made from `source`, with these settings."""
+        """Tells whether `output` was made from `source`, with these settings."""
         return _line(self._settings, source, output) in self._lines_beside(target)
 
     def knows(self, target: Path, output: bytes) -> bool:
-        """Whether clipcodec wrote `output`, from any source. Ledgers of 0.5.0 and before do not say."""
+        """Tells whether clipcodec wrote `output`, from any source. Ledgers up to 0.5.0 do not say."""
         return _line(output) in self._lines_beside(target)
 
     def record(self, source: bytes, target: Path, output: bytes) -> None:
+        """Notes that `output` is about to be written to `target`."""
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.with_name(NAME).open("ab") as file:
             # The break comes first, since a full disk may have cut the last line short.

@@ -23,11 +23,13 @@ class Summary:
         return Summary(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     def of_one_file(self, target: Path) -> str:
+        """Returns the line for a job of one file that did not fail."""
         if self.up_to_date:
             return f"{target} is up to date"
         return f"wrote {target}{', exact' if self.exact else ''}{self._sizes()}"
 
     def of_many_files(self) -> str:
+        """Returns lines whose counts add up to all that the job was given."""
         total = self.written + self.up_to_date + self.failed + self.passed_over.total()
         lines = [f"wrote {self.written} of {total} files{self._sizes()}"]
         if len(self.exact) > MOST_LISTED:

@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from ...metric.measure import WIDEST_REFERENCE
 from .raster import Raster, from_sixteen_bits
 from .reading import raster_of
@@ -15,7 +15,9 @@ CHANNELS = (1, 3, 4)
 
 
 def as_raster(image: AnyImage, exact: bool | None = None) -> Raster:
-    """An array is (height, width, channels), and a tensor (channels, height, width).
+    """Turns any image that the API takes into a raster.
+
+    An array is (height, width, channels), and a tensor (channels, height, width).
 
     Floats in [0, 1] become 8 bits, unless they are one channel of finer values and `exact` is not False.
     """
@@ -37,7 +39,7 @@ def as_raster(image: AnyImage, exact: bool | None = None) -> Raster:
 
 
 def is_one_image(images: object) -> bool:
-    """Iterating over one array gives its rows, each of which would pass for a grey image."""
+    """Tells one image from several. An array's rows would each pass for a grey image."""
     if isinstance(images, np.ndarray | Tensor):
         channel_axis = 0 if isinstance(images, Tensor) else -1
         return images.ndim < 3 or (images.ndim == 3 and images.shape[channel_axis] in CHANNELS)
@@ -45,7 +47,7 @@ def is_one_image(images: object) -> bool:
 
 
 def as_tensor(image: Image.Image) -> Tensor:
-    """Its values as (channels, height, width), in their own type. A palette image gives its indices."""
+    """Returns an image's values as (channels, height, width), in their own type, or its palette indices."""
     values = np.atleast_3d(np.asarray(image))
     return torch.from_numpy(values.astype(values.dtype.newbyteorder("="))).movedim(-1, 0)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageCms
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 
 # The x and y of white, red, green and blue.
 Primaries = tuple[float, ...]
@@ -32,13 +32,13 @@ _SRGB_CURVE = (2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045)
 
 
 class ColourSpace(NamedTuple):
-    """Light is a value to the power `gamma`. None stands for sRGB's curve."""
+    """An RGB space. Light is a value to the power `gamma`, and None stands for sRGB's curve."""
 
     primaries: Primaries = SRGB
     gamma: float | None = None
 
     def profile(self, grey: bool) -> bytes | None:
-        """An ICC profile, or None for sRGB, which needs none."""
+        """Returns an ICC profile for a grey or a colour image, or None for sRGB, which needs none."""
         if self.gamma is None and (grey or np.allclose(self.primaries, SRGB, atol=0.002)):
             return None
         if self.gamma is None:
@@ -58,7 +58,7 @@ ADOBE_RGB = ColourSpace((0.3127, 0.329, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06), 2.2
 
 
 def from_code_points(primaries: int, transfer: int) -> ColourSpace:
-    """The space that PNG's `cICP` chunk, or the `nclx` box of AVIF and HEIC, names."""
+    """Returns the space that PNG's `cICP` chunk, or the `nclx` box of AVIF and HEIC, names."""
     if transfer in _HDR:
         raise ClipcodecError(f"it is an HDR image ({_HDR[transfer]}): export it as an ordinary one first")
     if primaries not in _PRIMARIES or transfer not in _GAMMAS:
@@ -69,17 +69,21 @@ def from_code_points(primaries: int, transfer: int) -> ColourSpace:
 
 
 def spans_a_gamut(primaries: Primaries) -> bool:
-    """False for damaged values: a white with no luminance, or three colours on a line."""
+    """Tells sound primaries from damaged ones: a white with no luminance, or three colours on a line."""
     corners = np.column_stack([np.reshape(primaries[2:], (3, 2)), np.ones(3)])
     return primaries[1] > 0 and abs(np.linalg.det(corners)) > 0.01
 
 
 def is_grey(image: Image.Image) -> bool:
+    """Tells whether an image has one channel, apart from any transparency."""
     return Image.getmodebase(image.mode) == "L"
 
 
 def in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
-    """Viewers ignore a profile that is damaged or is for another colour space, and so does this."""
+    """Converts an image from its ICC profile to sRGB.
+
+    Like viewers, it ignores a profile that is damaged or is for another colour space.
+    """
     try:
         if is_grey(image):
             # LittleCMS's shortcut is coarse in a grey profile's shadows, so each level takes the long way.

@@ -6,7 +6,7 @@ import struct
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from ..bitstream.container import Contents, pack
 from . import png
 from .raster import Raster
@@ -19,7 +19,10 @@ _BYTE_ORDERS = {"I;16L": "<u2", "I;16B": ">u2", "I;16N": "=u2", "I": "=i4"}
 
 
 def stays_exact(raster: Raster, exact: bool | None) -> bool:
-    """`exact` is the caller's choice. None leaves it to what the image holds."""
+    """Decides whether to store without loss.
+
+    `exact` is the caller's choice, and None leaves it to the image.
+    """
     chosen = raster.is_data if exact is None else exact
     if chosen and raster.rounded:
         raise ClipcodecError(
@@ -30,17 +33,18 @@ def stays_exact(raster: Raster, exact: bool | None) -> bool:
 
 
 def exact_file(image: Image.Image) -> bytes:
-    """A whole `.clc` file, from a raster's image."""
+    """Returns a whole `.clc` file that holds a raster's image without loss."""
     carrier = as_png_mode(image)
     if carrier is None:
         carrier = Image.frombytes(_CARRIERS[image.mode], image.size, image.tobytes())
     carrier.info = image.info
-    carrier.save(file := io.BytesIO(), "png")
+    file = io.BytesIO()
+    carrier.save(file, "png")
     return pack(Contents.of_exact(*image.size, image.mode, file.getvalue()))
 
 
 def as_png_mode(image: Image.Image) -> Image.Image | None:
-    """The same values in a mode that PNG has, if there is one."""
+    """Returns the same values in a mode that PNG has, if there is one."""
     if image.mode == "P" and len(image.getpalette() or ()) // 3 <= (highest := np.asarray(image).max()):
         # PNG would cut the indices to as many bits as the palette needs.
         image, palette = image.copy(), image.getpalette(None) or []
@@ -59,7 +63,7 @@ def as_png_mode(image: Image.Image) -> Image.Image | None:
 
 
 def exact_image(contents: Contents) -> Image.Image:
-    """The image that `exact_file` was given."""
+    """Returns the image that `exact_file` was given."""
     assert contents.exact is not None
     mode, data = contents.exact
     try:

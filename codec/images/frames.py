@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from .reading import read_frame
 
 # "plain" is for a photo that is not turned, and "unknown" for one whose labels do not tell.

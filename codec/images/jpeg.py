@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from PIL import Image, JpegImagePlugin
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 
 SIGNATURE = b"\xff\xd8\xff"
 
@@ -29,12 +29,12 @@ def _segments(data: bytes) -> Iterator[tuple[int, slice]]:
 
 
 def fewest_bytes(image: Image.Image) -> float:
-    """Each block of 8×8 pixels takes a bit at least."""
+    """Returns the least that a JPEG of this size takes: a bit for each block of 8×8 pixels."""
     return image.width * image.height / _COEFFICIENTS / 8
 
 
 def without_bad_metadata(data: bytes) -> bytes:
-    """The file with those of its metadata segments blanked that stop Pillow from opening it."""
+    """Returns the file with those metadata segments blanked that stop Pillow from opening it."""
     blanked, segments = bytearray(data), []
     for marker, contents in _segments(data):
         if marker == _SCAN:
@@ -52,7 +52,7 @@ def without_bad_metadata(data: bytes) -> bytes:
 
 
 def load_unterminated(data: bytes) -> Image.Image:
-    """The image in a file that has no end marker, if that is all that it lacks.
+    """Loads a file that has no end marker, if that is all that it lacks.
 
     Given a marker, the decoder makes up whatever is missing. So the pixels are all there only if every scan
     has begun, and if they stay the same whatever follows.

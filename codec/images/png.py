@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from .colour import SRGB, ColourSpace, from_code_points, spans_a_gamut
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -45,7 +45,7 @@ def _chunks(data: bytes) -> Iterator[_Chunk]:
 
 
 def without_bad_metadata(data: bytes) -> bytes:
-    """The file with only the chunks that we use. Pillow refuses a whole file for one bad chunk."""
+    """Returns the file with only the sound chunks that we use. Pillow refuses a file for one bad chunk."""
     kept = [chunk.whole for chunk in _chunks(data) if chunk.kind in _FOR_PIXELS or _is_useful(chunk)]
     return b"".join([SIGNATURE, *kept])
 
@@ -62,18 +62,19 @@ def _is_useful(chunk: _Chunk) -> bool:
 
 
 def fewest_bytes(data: bytes) -> float:
-    """What the pixels that the header claims must take, however well they deflate."""
+    """Returns the least that the pixels in the header can take, however well they deflate."""
     width, height, depth, colour_type = struct.unpack_from(">IIBB", data, 16)
     return width * height * depth * _CHANNELS[colour_type] / 8 / BEST_DEFLATE_RATIO
 
 
 def has_deep_colour(data: bytes) -> bool:
+    """Tells whether the file has several channels of 16 bits."""
     depth, colour_type = data[24:26]
     return depth == 16 and _CHANNELS[colour_type] > 1
 
 
 def keyed_alpha(image: Image.Image, data: bytes) -> Image.Image:
-    """The opacity of 16-bit RGB in which one colour is transparent. Pillow keeps only the high bytes."""
+    """Returns the opacity of 16-bit RGB in which one colour is transparent. `image` has the high bytes."""
     swapped = PngImagePlugin.PngImageFile(io.BytesIO(without_bad_metadata(data)))
     # Read in the wrong byte order, the file gives its low bytes.
     (tile,) = swapped.tile
@@ -83,7 +84,10 @@ def keyed_alpha(image: Image.Image, data: bytes) -> Image.Image:
 
 
 def declared_space(image: Image.Image, data: bytes) -> ColourSpace | None:
-    """By the specification's order: `cICP`, then a profile (for which this is None), `sRGB`, and the rest."""
+    """Returns the colour space that the file declares, or None if that is its profile or sRGB.
+
+    The specification's order is `cICP`, a profile, `sRGB`, and last `gAMA` with `cHRM`.
+    """
     for chunk in takewhile(lambda chunk: chunk.kind != b"IDAT", _chunks(data)):
         if chunk.kind == b"cICP" and len(chunk.body) == 4 and chunk.is_intact:
             primaries, transfer, _, full_range = chunk.body

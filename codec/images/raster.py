@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from .colour import in_srgb
 
 # Pillow's modes for one channel of more than 8 bits.
@@ -29,7 +29,7 @@ class Raster(NamedTuple):
         return self.image.mode in DEEP_MODES or self.image.getcolors(MOST_COLOURS_OF_DATA) is not None
 
     def picture(self, keep_alpha: bool = False) -> Image.Image:
-        """8-bit sRGB with no metadata, on white. With `keep_alpha`, a transparent image is RGBA instead."""
+        """Returns what a viewer shows: 8-bit sRGB with no metadata, on white unless `keep_alpha`."""
         image, alpha = self.image, self.alpha()
         if image.mode in DEEP_MODES:
             image = _eight_bit(image)
@@ -48,7 +48,7 @@ class Raster(NamedTuple):
         return shown
 
     def alpha(self) -> Image.Image | None:
-        """The opacity at 8 bits, or None if all is opaque."""
+        """Returns the opacity at 8 bits, or None if all is opaque."""
         image = self.image
         if not image.has_transparency_data:
             return None
@@ -60,6 +60,7 @@ class Raster(NamedTuple):
 
 
 def from_sixteen_bits(values: np.ndarray) -> np.ndarray:
+    """Scales values from 0-65,535 to 0-255."""
     return (values / 257).round().astype(np.uint8)
 
 

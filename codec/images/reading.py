@@ -13,7 +13,7 @@ from typing import Any
 from PIL import ExifTags, Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from ..bitstream.container import check_size
 from . import jpeg, png, tiff
 from .colour import ADOBE_RGB, ColourSpace, from_code_points, is_grey
@@ -44,25 +44,25 @@ _MALFORMED = (OSError, SyntaxError, ValueError, TypeError, LookupError, EOFError
 
 
 def read_image(path: Path, upright: bool = True) -> Image.Image:
-    """The RGB picture in a file, on white. Errors name the file."""
+    """Reads a file's picture as RGB, on white. Errors name the file."""
     with naming(path):
         return read_raster(path.read_bytes(), upright).picture()
 
 
 def read_raster(data: bytes, upright: bool = True) -> Raster:
-    """From the bytes of an image file."""
+    """Decodes the bytes of an image file."""
     with _as_our_errors():
         return _raster(_open(data), data, upright)
 
 
 def raster_of(image: Image.Image) -> Raster:
-    """From a caller's Pillow image, whose file is consulted if it is still at hand."""
+    """Takes a caller's Pillow image, and consults its file if that is still at hand."""
     with _as_our_errors():
         return _raster(image, _file_behind(image), upright=True)
 
 
 def read_frame(path: Path) -> tuple[tuple[int, int], int]:
-    """The size that `read_image(path, upright=False)` has, and the EXIF orientation that it leaves out."""
+    """Returns the size that `read_image(path, upright=False)` has, and the orientation that it leaves out."""
     with naming(path), _as_our_errors():
         image = _open(path.read_bytes())
         # Pillow turns a TIFF file itself.
@@ -127,7 +127,8 @@ def _raster(image: Image.Image, data: bytes, upright: bool) -> Raster:
     values.info = {}
     if image.format == "TIFF" and image.mode.startswith("I;16"):
         values = tiff.in_declared_tone(values, _tiff_tags(image))
-    if isinstance(key := image.info.get("transparency"), int | tuple | bytes):
+    key = image.info.get("transparency")
+    if isinstance(key, int | tuple | bytes):
         if rounded:
             values.putalpha(png.keyed_alpha(image, data))
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 
 SIGNATURES = tuple(TiffImagePlugin.PREFIXES)
 
@@ -30,7 +30,10 @@ def _directories(data: bytes) -> Iterator[Tags]:
 
 
 def main_page(data: bytes) -> int:
-    """The frame that holds the image, among its thumbnails and overviews. Refuses what would be lost."""
+    """Returns the frame that holds the image, among its thumbnails and overviews.
+
+    Refuses what would be lost.
+    """
     pages = []
     for frame, tags in enumerate(_directories(data)):
         kind = tags.get(ExifTags.Base.NewSubfileType, 0)
@@ -57,11 +60,12 @@ def _check_bands(tags: Tags) -> None:
 
 
 def bits(tags: Tags) -> int:
+    """Returns the bits of a sample."""
     return max(tags.get(ExifTags.Base.BitsPerSample, (1,)))
 
 
 def in_declared_tone(image: Image.Image, tags: Tags) -> Image.Image:
-    """Deep grey, with black at 0 and white at 65,535. Both changes can be undone exactly."""
+    """Returns deep grey with black at 0 and white at 65,535. Both changes can be undone exactly."""
     if bits(tags) == 12:
         return Image.fromarray((np.asarray(image) * (65535 / 4095)).round().astype(np.uint16))
     if bits(tags) == 16 and tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from .exact import as_png_mode
 from .reading import register_heic
 
@@ -26,16 +26,17 @@ _LOSSLESS: dict[str, dict[str, Any]] = {
 
 
 def usual_suffix(image: Image.Image) -> str:
-    """PNG's, unless it cannot hold the image's values."""
+    """Returns PNG's suffix, or TIFF's if PNG cannot hold the image's values."""
     return ".tif" if as_png_mode(image) is None else ".png"
 
 
 def is_lossy(target: Path) -> bool:
+    """Tells whether the target's suffix names a format that changes pixels."""
     return _format(target) in _LOSSY
 
 
 def image_file(image: Image.Image, target: Path, exact: bool = False) -> bytes:
-    """The bytes of `image` in the format that the target's suffix names.
+    """Encodes `image` in the format that the target's suffix names.
 
     A format that would change the pixels is refused. A picture may go to a lossy one, unless it is `exact`.
     """

@@ -10,7 +10,7 @@ WINDOW = (*NEAREST, (-2, -1), (-2, 1), (-1, -2), (-1, 2), (1, -2), (1, 2), (2, -
 
 
 class Checkerboard:
-    """Flat indices of each half, in raster order."""
+    """Splits a map in two. `anchors` and `others` are each half's flat indices, in raster order."""
 
     def __init__(self, rows: int, columns: int, device: torch.device) -> None:
         self.rows, self.columns = rows, columns
@@ -24,15 +24,19 @@ class Checkerboard:
         self._rank, self._windows = rank.to(device), windows.to(device)
 
     def join(self, anchors: Tensor, others: Tensor) -> Tensor:
+        """Merges both halves, each (batch, positions, channels), into (batch, rows, columns, channels)."""
         both = torch.cat([anchors, others], dim=1).index_select(1, self._rank)
         return both.unflatten(1, (self.rows, self.columns))
 
     def windows(self, anchors: Tensor) -> Tensor:
-        """For each other position, the anchors of `WINDOW`, zero outside the map."""
+        """Gathers the anchors of `WINDOW` around each other position, with zeros outside the map.
+
+        The result is (batch, positions, 12, channels).
+        """
         padded = F.pad(anchors, (0, 0, 0, 1))
         return padded.index_select(1, self._windows.flatten()).unflatten(1, self._windows.shape)
 
 
 def take(x: Tensor, half: Tensor) -> Tensor:
-    """A map's values at one half's positions."""
+    """Returns a channels-last map's values at one half's positions, as (batch, positions, channels)."""
     return x.flatten(1, 2).index_select(1, half)

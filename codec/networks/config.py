@@ -48,14 +48,12 @@ class NetworkConfig:
         """How many latent positions away a transform can look."""
         if self.full_size:
             return 7
-        stages = zip(self.kernels, map(max, self.analysis_blocks, self.synthesis_blocks), strict=True)
-        return math.ceil(
-            self.finish_blocks * FINISH_SIDE / STRIDE
-            + sum(
-                blocks * max(1, kernel // 2) / 2**depth
-                for depth, (kernel, blocks) in enumerate([*stages][::-1])
-            )
-        )
+        positions = self.finish_blocks * FINISH_SIDE / STRIDE
+        stages = list(zip(self.kernels, self.analysis_blocks, self.synthesis_blocks, strict=True))
+        # Each stage before the latent's is at twice the scale, so its blocks reach half as far.
+        for depth, (kernel, *blocks) in enumerate(reversed(stages)):
+            positions += max(blocks) * max(1, kernel // 2) / 2**depth
+        return math.ceil(positions)
 
     @property
     def latent_channels(self) -> int:

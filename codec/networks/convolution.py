@@ -1,5 +1,6 @@
 """Convolution over channels-last maps, by whichever way is quickest."""
 
+import math
 from functools import cache
 from itertools import product
 
@@ -16,7 +17,10 @@ NARROWEST_FOR_WINOGRAD = 96
 
 
 class MapConv(nn.Conv2d):
-    """Pads with zeros, so that only a stride changes the size."""
+    """A convolution of (batch, rows, columns, channels).
+
+    It pads with zeros, so only a stride changes the size.
+    """
 
     def __init__(self, inputs: int, outputs: int, kernel: int, groups: int = 1, stride: int = 1) -> None:
         super().__init__(inputs, outputs, kernel, stride, padding=kernel // 2, groups=groups)
@@ -71,7 +75,7 @@ def _winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     for_tiles, for_filters, back = (torch.from_numpy(matrix).to(x.dtype) for matrix in _transforms(kernel))
     side, reach = TILE - kernel + 1, kernel // 2
     count, rows, columns, _ = x.shape
-    down, across = -(-rows // side), -(-columns // side)
+    down, across = math.ceil(rows / side), math.ceil(columns / side)
     taps = weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)
     # A band at a time keeps its tiles in the cache, and lets every band use the same memory.
     band = min(down, max(1, TILES_AT_ONCE // across))
@@ -80,7 +84,7 @@ def _winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     # With one band, each filter is needed once, so it is made just before.
     once = count == 1 and band == down
     filters = x.new_empty(TILE, outputs * inputs) if once else for_filters @ taps
-    result = x.new_empty(count, -(-down // band), band, side, across, side, outputs)
+    result = x.new_empty(count, math.ceil(down / band), band, side, across, side, outputs)
     for image, index in product(*map(range, result.shape[:2])):
         top, bottom = index * band * side - reach, (index + 1) * band * side + reach
         margins = 0, 0, reach, across * side - columns + reach, max(0, -top), max(0, bottom - rows)

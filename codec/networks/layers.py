@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 
 def quality_basis(quality: Tensor) -> Tensor:
-    """Legendre polynomials of qualities in [0, 100], shaped (batch, 3)."""
+    """Returns three Legendre polynomials of qualities in [0, 100], shaped (batch, 3)."""
     t = quality / 50 - 1
     return torch.stack([torch.ones_like(t), t, 1.5 * t * t - 0.5], dim=-1)
 
@@ -31,17 +31,20 @@ class QualityCurve(nn.Module):
 
 
 def chain(*widths: int, last_gain: float = 1.0) -> nn.Sequential:
-    """Linear layers with ReLU between them."""
+    """Builds linear layers of these widths, with ReLU between them."""
     linears = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
     for linear in linears:
         nn.init.normal_(linear.weight, std=linear.in_features**-0.5)
         nn.init.zeros_(linear.bias)
     linears[-1].weight.data *= last_gain
-    return nn.Sequential(*[layer for linear in linears for layer in (nn.ReLU(inplace=True), linear)][1:])
+    layers = nn.Sequential(linears[0])
+    for linear in linears[1:]:
+        layers.extend([nn.ReLU(inplace=True), linear])
+    return layers
 
 
 def linear_attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int = 2) -> Tensor:
-    """Attention over every position, in time linear in their number."""
+    """Attends over every position, in time linear in their number. All are (batch, positions, channels)."""
     queries, keys, values = (
         x.unflatten(-1, (heads, -1)).permute(0, 2, 3, 1) for x in (queries, keys, values)
     )
@@ -50,23 +53,24 @@ def linear_attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int =
 
 
 def with_magnitudes(latent: Tensor) -> Tensor:
-    """Values beside their compressed magnitudes: means follow from the first, scales from the second."""
+    """Appends each value's compressed magnitude: means follow from values, and scales from magnitudes."""
     return torch.cat([latent, torch.log(1 + 4 * latent.abs())], dim=-1)
 
 
 def fold(x: Tensor, side: int) -> Tensor:
-    """Each square block of a map becomes one position."""
+    """Makes each square block of a map one position, with `side`² times the channels."""
     return x.unflatten(2, (-1, side)).unflatten(1, (-1, side)).transpose(2, 3).flatten(3)
 
 
 def unfold(x: Tensor, side: int) -> Tensor:
-    """The inverse of `fold`."""
+    """Undoes `fold`."""
     return x.unflatten(3, (side, side, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
 
 
 def pad_to_multiple(x: Tensor, multiple: int) -> Tensor:
-    """Repeats a map's last row and column."""
+    """Repeats a map's last row and column until its sides are multiples of `multiple`."""
     for dim in (1, 2):
-        if missing := -x.shape[dim] % multiple:
+        missing = -x.shape[dim] % multiple
+        if missing:
             x = torch.cat([x, *[x.narrow(dim, -1, 1)] * missing], dim)
     return x

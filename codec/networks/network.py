@@ -12,12 +12,16 @@ from .sources import CountingSource, Latents
 
 
 class Estimate(NamedTuple):
+    """Decoded images, and each one's bits a pixel: as rounded, and under noise, which has a gradient."""
+
     images: Tensor
     bpp: Tensor
     noisy_bpp: Tensor
 
 
 class Network(nn.Module):
+    """The analysis and synthesis transforms, the hyper-analysis, and the entropy model as `schedule`."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
@@ -28,6 +32,7 @@ class Network(nn.Module):
         self.synthesis = parts.Synthesis(config)
 
     def analyse(self, pixels: Tensor, quality: Tensor) -> Latents:
+        """Returns the latent and the hyper-latent of (batch, height, width, 3) pixels in [0, 1]."""
         latent = self.analysis(pixels, quality)
         return Latents(latent.float(), self.hyper_analysis(latent, quality).float())
 

@@ -1,5 +1,6 @@
 """The one loop over slices and checkerboard halves, shared by training, encoding and decoding."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -22,14 +23,19 @@ class Step(NamedTuple):
 
     @property
     def half(self) -> Tensor:
+        """The flat indices of the positions that are being coded."""
         return self.board.anchors if self.anchors is None else self.board.others
 
     def ask(self, source: Source, channels: slice, prediction: Prediction) -> Tensor:
+        """Gets the symbols of these channels, at the positions that are being coded."""
         return source.symbols(lambda latents: take(latents.main[..., channels], self.half), prediction)
 
 
 class SliceCoder(nn.Module):
-    """Four contexts, of which the first slice has only `local`, and a coder for each half."""
+    """Codes one slice: first its anchors, then its other positions.
+
+    The first slice has only `local` context.
+    """
 
     local: nn.Module
     channel: nn.Module
@@ -59,7 +65,9 @@ class Schedule(nn.Module):
     slices: nn.ModuleList
 
     def forward(self, source: Source, quality: Tensor, board: Checkerboard) -> Tensor:
-        shape = len(quality), -(-board.rows // HYPER_STRIDE), -(-board.columns // HYPER_STRIDE), -1
+        """Gets every symbol from `source`, and returns the latent: (batch, rows, columns, channels)."""
+        rows, columns = math.ceil(board.rows / HYPER_STRIDE), math.ceil(board.columns / HYPER_STRIDE)
+        shape = len(quality), rows, columns, -1
         prediction = self.predict_hyper_latent(quality, shape)
         hyper_latent = prediction.mean + source.symbols(lambda latents: latents.hyper, prediction)
         hyper = self.hyper_synthesis(hyper_latent, quality, board.rows, board.columns)
@@ -75,12 +83,13 @@ class Schedule(nn.Module):
         return torch.cat(finished, dim=-1)
 
     def predict_hyper_latent(self, quality: Tensor, shape: tuple[int, ...]) -> Prediction:
+        """Returns the prior of a hyper-latent of this shape."""
         raise NotImplementedError
 
     def log_steps_at(self, quality: Tensor) -> Tensor:
-        """Each channel's quantisation step, shaped (batch, 1, channels)."""
+        """Returns the logarithm of each channel's quantisation step, shaped (batch, 1, channels)."""
         raise NotImplementedError
 
     def as_context(self, values: Tensor) -> Tensor:
-        """Decoded values, as the contexts take them."""
+        """Returns decoded values as the contexts take them."""
         return values

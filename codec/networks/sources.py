@@ -7,14 +7,14 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from .. import processes
+from ...common import processes
 
-SMALLEST_SCALE = 0.11
 SMALLEST_LIKELIHOOD = 1e-9
-TOTAL_COUNT = 2**24  # of an integer table
 
 
 class Latents(NamedTuple):
+    """The latent y and the hyper-latent z before rounding, each (batch, rows, columns, channels)."""
+
     main: Tensor
     hyper: Tensor
 
@@ -27,10 +27,11 @@ class Gaussian(NamedTuple):
     log_scale: Tensor
 
     def in_steps(self, values: Tensor) -> Tensor:
+        """Returns the symbols that `values` would have, before rounding."""
         return (values - self.mean) / self.step
 
     def likelihood(self, symbols: Tensor) -> Tensor:
-        """The mass of a unit bin around each symbol."""
+        """Returns the mass of a unit bin around each symbol."""
         distance, sharpness = symbols.abs(), torch.exp(-self.log_scale) / math.sqrt(2)
         return (torch.erfc((distance - 0.5) * sharpness) - torch.erfc((distance + 0.5) * sharpness)) / 2
 
@@ -43,6 +44,7 @@ class Tabulated(NamedTuple):
     counts: Tensor
 
     def in_steps(self, values: Tensor) -> Tensor:
+        """Returns the symbols that `values` would have, before rounding."""
         return values - self.mean
 
 
@@ -52,8 +54,10 @@ Part = Callable[[Latents], Tensor]
 
 
 class Source(Protocol):
+    """Where the schedule gets symbols: from the true latents when training or encoding, or from bytes."""
+
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
-        """The whole-numbered symbols of one part of the latents."""
+        """Returns the whole-numbered symbols of one part of the latents, shaped as `prediction.mean`."""
         ...
 
 

@@ -1,0 +1,1 @@
+"""Training a network from a recipe: its crops, objective, optimisers and run folder."""

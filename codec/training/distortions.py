@@ -5,26 +5,28 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from ...common.devices import choose_dtype
 from ...metric import MEASURES, load_measure
-from ...metric.clip_tower import ClipTower
-from ...metric.precision import choose_dtype
+from ...metric.clipsim.tower import ClipTower
+from ...metric.random_views import shifted
 from .recipe import Recipe, Term
 from .ugicm import UgIcm
-from .views import shifted
 
 # The third argument is each crop's object, as in `Batch.boxes`.
 Distortion = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def backbone_of(term: Term) -> str | None:
-    return (
-        {"mse": None, "ugicm": "clip"}[term.name]
-        if term.name not in MEASURES
-        else MEASURES[term.name].backbone
-    )
+    """Returns the name of the network that a term looks through, if any."""
+    if term.name == "mse":
+        return None
+    if term.name == "ugicm":
+        return "clip"
+    return MEASURES[term.name].backbone
 
 
 def build_distortion(term: Term, recipe: Recipe, device: torch.device) -> Distortion:
+    """Builds a term's function of the originals, their decodings and their objects' boxes."""
     if term.name == "ugicm":
         return UgIcm(ClipTower(choose_dtype(recipe.precision, device), patch=32)).to(device)
     measure = load_measure("psnr" if term.name == "mse" else term.name, device, recipe.precision)

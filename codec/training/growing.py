@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from ..networks.config import NetworkConfig
 from ..networks.network import Network
 
@@ -14,7 +14,10 @@ STAGE_SIZES = ("widths", "hidden", "analysis_blocks", "synthesis_blocks")
 
 @torch.no_grad()
 def grown(small: Network, config: NetworkConfig) -> Network:
-    """New blocks start as the identity, and nothing old reads from a new channel yet."""
+    """Builds a network of the sizes in `config` that computes what `small` does.
+
+    New blocks start as the identity, and nothing old reads from a new channel yet.
+    """
     if not _can_grow(small.config, config):
         raise ClipcodecError(
             f"[network] may differ from the start model only in larger {', '.join(STAGE_SIZES)}"

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from .. import processes
+from ...common import processes
 from ..networks.layers import quality_basis
 from ..networks.network import Estimate
 from .distortions import build_distortion
@@ -20,6 +20,8 @@ def _log_line(at_lowest: float, at_highest: float) -> Tensor:
 
 
 class Objective(nn.Module):
+    """The training loss: bits a pixel, plus λ(quality) times the recipe's weighted distortions."""
+
     log_lambda: Tensor
     log_bpp: Tensor
 
@@ -28,13 +30,17 @@ class Objective(nn.Module):
         self.terms = [(term, build_distortion(term, recipe, device)) for term in recipe.distortion]
         self.steers = recipe.target_bpp is not None
         self.register_buffer("log_lambda", _log_line(recipe.lambdas[0], recipe.lambdas[-1]).to(device))
-        usual_bpp = recipe.target_bpp or (1.0 if recipe.one_rate else 0.04, 1.0)
+        # With one rate, every crop weighs the same.
+        guess = (1.0, 1.0) if recipe.one_rate else (0.04, 1.0)
+        usual_bpp = recipe.target_bpp or guess
         self.register_buffer("log_bpp", _log_line(*usual_bpp).to(device))
 
     def lambdas(self, quality: Tensor) -> Tensor:
+        """Returns λ at each quality."""
         return (quality_basis(quality) * self.log_lambda).sum(-1).exp()
 
     def usual_bpp(self, quality: Tensor) -> Tensor:
+        """Returns the mean bits a pixel that each quality aims at."""
         return (quality_basis(quality) * self.log_bpp).sum(-1).exp()
 
     def forward(self, images: Tensor, boxes: Tensor, estimate: Estimate, quality: Tensor) -> Tensor:
@@ -43,7 +49,7 @@ class Objective(nn.Module):
         weights = importance * self.lambdas(quality)
         loss = (importance * estimate.noisy_bpp).mean()
         for term, distortion in self.terms:
-            some = slice(term.images and term.images // processes.count())
+            some = slice(term.images // processes.count()) if term.images else slice(None)
             values = distortion(images[some], estimate.images[some], boxes[some])
             loss = loss + term.weight * (weights[some] * values).mean()
         return loss

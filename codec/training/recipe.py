@@ -6,15 +6,17 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from ...checkpoints import find_recipe
+from ...common.devices import Precision
+from ...common.toml_settings import read_settings
 from ...metric import MEASURES
-from ...metric.precision import Precision
 from ..networks.config import STRIDE, NetworkConfig
-from ..settings import read_settings
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
 class Term(BaseModel, extra="forbid"):
+    """One distortion in a recipe's objective."""
+
     name: str
     weight: PositiveFloat = 1.0
     images: PositiveInt | None = None
@@ -29,6 +31,8 @@ class Term(BaseModel, extra="forbid"):
 
 
 class Recipe(BaseModel, extra="forbid"):
+    """All that decides a training run, apart from its photos."""
+
     start: str | None = None
     network: NetworkConfig | None = None
     steps: PositiveInt | None = None
@@ -71,14 +75,20 @@ class Recipe(BaseModel, extra="forbid"):
         return any(term.name == "ugicm" for term in self.distortion)
 
     def progress(self, step: int, seconds: float) -> float:
-        """The share of the budget that is spent."""
-        return seconds / 60 / self.minutes if self.minutes else step / (self.steps or 1)
+        """Returns the share of the budget that is spent, from 0 to 1."""
+        if self.steps:
+            return step / self.steps
+        assert self.minutes
+        return seconds / 60 / self.minutes
 
     def learning_rate_at(self, progress: float) -> float:
-        return self.learning_rate * min(0.05 + progress / self.warmup, 1, (1 - progress) / self.decay)
+        """Returns the rate at this share of the budget: it rises, holds, and falls to zero."""
+        rising, falling = 0.05 + progress / self.warmup, (1 - progress) / self.decay
+        return self.learning_rate * min(rising, 1, falling)
 
 
 def load_recipe(name_or_path: str | Path, **overrides: str | float | None) -> Recipe:
+    """Reads a shipped recipe or a file. `overrides` that are not None replace its keys."""
     path = find_recipe(name_or_path)
     given = {key: value for key, value in overrides.items() if value is not None}
     if given.keys() & {"steps", "minutes"}:

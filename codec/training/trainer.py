@@ -9,19 +9,20 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from ...checkpoints.errors import ClipcodecError
-from ...metric.precision import autocast, choose_dtype
-from .. import processes
-from ..model_file import ModelFile, load_model
+from ...checkpoints import shipped_recipes
+from ...common import processes
+from ...common.devices import autocast, choose_dtype
+from ...common.errors import ClipcodecError
+from ..engine.model_file import ModelFile, load_model
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE, NetworkConfig
 from ..networks.network import Network
+from .crops import Batch
+from .cuda_graphs import Replayed
 from .distortions import backbone_of
 from .growing import grown
 from .objective import Objective
-from .photos import Batch
 from .recipe import Recipe
-from .replay import Replayed
 from .soap import Soap
 
 CLIP_AT, SKIP_AT = 2.0, 10.0  # times the usual gradient norm
@@ -58,8 +59,25 @@ def _check_suits(recipe: Recipe, config: NetworkConfig) -> None:
         raise ClipcodecError("ugicm needs two decodings, and a full-size network has one")
 
 
+def _check_was_trained(start: Path) -> None:
+    """Some shipped recipes start from the model that another leaves in its default folder."""
+    earlier = start.parent.name
+    if (
+        not start.exists()
+        and start == Path("runs", earlier, "model.safetensors")
+        and earlier in shipped_recipes()
+    ):
+        raise ClipcodecError(
+            f"run the recipe '{earlier}' first, with `clipcodec train {earlier} --data PHOTOS`, "
+            "or name another model with --start-from"
+        )
+
+
 def _starting_network(recipe: Recipe, start: str | Path | None) -> Network:
-    network = load_model(start) if start else None
+    network = None
+    if start:
+        _check_was_trained(Path(start))
+        network = load_model(start)
     config = recipe.network or (network.config if network else NetworkConfig())
     _check_suits(recipe, config)
     config = replace(config, two_decodings=config.two_decodings or recipe.two_decodings)
@@ -78,6 +96,8 @@ def _freeze_all_but(network: Network, part: str) -> None:
 
 
 class Trainer:
+    """A network with its objective, its optimisers and its counts of steps and seconds."""
+
     def __init__(self, recipe: Recipe, device: torch.device, start: Path | None = None) -> None:
         """`start` is a model to use in place of the recipe's."""
         torch.manual_seed(recipe.seed)
@@ -86,10 +106,9 @@ class Trainer:
         network = _starting_network(recipe, origin)
         if recipe.only:
             _freeze_all_but(network, recipe.only)
-        self.backbones = [
-            *filter(None, map(backbone_of, recipe.distortion)),
-            *(ModelFile(origin).trained_through() if origin else ()),
-        ]
+        self.backbones = [backbone for term in recipe.distortion if (backbone := backbone_of(term))]
+        if origin:
+            self.backbones += ModelFile(origin).trained_through()
         self.network = network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         if recipe.compile:
             # Not the schedule, which takes minutes to compile and has crashed Triton.
@@ -182,9 +201,10 @@ class Trainer:
     @torch.no_grad()
     @torch.compiler.set_stance("force_eager")
     def validate(self, crops: Tensor) -> list[dict[str, float]]:
-        """Mean estimated rate and PSNR at a few qualities, with the λ in force."""
+        """Returns the mean estimated rate and PSNR of uint8 crops at a few qualities, and the λ in force."""
         images, rows = self._images(crops), []
-        for level in VALIDATION_QUALITIES[: 1 if self.recipe.one_rate else None]:
+        levels = VALIDATION_QUALITIES[:1] if self.recipe.one_rate else VALIDATION_QUALITIES
+        for level in levels:
             quality = torch.full((len(images),), float(level), device=self.device)
             with autocast(self.device, self.dtype):
                 estimate = self.network(images, quality, self.board)
@@ -201,12 +221,14 @@ class Trainer:
         return crops.to(self.device, non_blocking=True).permute(0, 3, 1, 2) / 255
 
     def state_dict(self) -> dict[str, Any]:
+        """Returns what `checkpoint.pt` holds, apart from the recipe."""
         return {
             "parts": [part.state_dict() for part in (self.network, self.objective, *self.optimizers)],
             "counters": (self.step, self.skipped, self.seconds, self.usual_norm),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restores what `state_dict` returned."""
         for part, saved in zip((self.network, self.objective, *self.optimizers), state["parts"], strict=True):
             part.load_state_dict(saved)
         self.step, self.skipped, self.seconds, self.usual_norm = state["counters"]

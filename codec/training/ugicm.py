@@ -4,19 +4,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...metric.clip_tower import SIDE, ClipTower
+from ...metric.clipsim.tower import SIDE, ClipTower
 from ...metric.measure import cosine
 
 SMALLEST_PART, LARGEST_PART = 0.35, 0.75
 
 
 class UgIcm(nn.Module):
+    """Compares CLIP's embeddings of three regions of each crop."""
+
     def __init__(self, tower: ClipTower) -> None:
         super().__init__()
         self.tower = tower
 
     def forward(self, reference: Tensor, distorted: Tensor, boxes: Tensor) -> Tensor:
-        """The sum of three terms of 1 − cosine. A crop without an object has no third."""
+        """Returns each crop's sum of three terms of 1 − cosine. A crop without an object has no third."""
         size = torch.empty_like(boxes[:, :1]).uniform_(SMALLEST_PART, LARGEST_PART)
         corner = (1 - size) * torch.rand_like(boxes[:, :2])
         whole = torch.cat([torch.zeros_like(corner), torch.ones_like(corner)], dim=1)
@@ -26,7 +28,8 @@ class UgIcm(nn.Module):
             for images in (reference, distorted)
         )
         overall, local, instance = (1 - cosine(first, second)).chunk(3)
-        return overall + local + instance * (boxes[:, 2] > boxes[:, 0])
+        has_object = boxes[:, 2] > boxes[:, 0]
+        return overall + local + torch.where(has_object, instance, 0)
 
 
 def _enlarged(images: Tensor, regions: Tensor) -> Tensor:

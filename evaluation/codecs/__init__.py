@@ -1,9 +1,9 @@
 """The image codecs that a sweep compares."""
 
+from .by_name import load_codec
+from .conventional import PILLOW_CODECS, PillowCodec
 from .interface import Coded, ImageCodec, Uncompressed
 from .learned import LearnedCodec
-from .loading import load_codec
-from .standard import PILLOW_CODECS, PillowCodec
 
 __all__ = [
     "PILLOW_CODECS",

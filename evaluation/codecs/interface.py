@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from PIL import Image
 
-from ..results import UNCOMPRESSED
+from ..results.curves import UNCOMPRESSED
 
 
 class Coded(NamedTuple):
@@ -17,6 +17,8 @@ class Coded(NamedTuple):
 
 
 class ImageCodec(Protocol):
+    """Turns an image into bytes and back, at each of its `qualities`."""
+
     @property
     def name(self) -> str: ...
 
@@ -29,18 +31,25 @@ class ImageCodec(Protocol):
     def qualities(self) -> Sequence[int]: ...
 
     @property
-    def trained_through(self) -> Sequence[str]: ...
+    def trained_through(self) -> Sequence[str]:
+        """The networks that were in its objective, and so are not held out as judges."""
+        ...
 
     @property
     def one_rate(self) -> bool:
         """Whether `qualities` only numbers its models."""
         ...
 
-    def round_trip(self, image: Image.Image, quality: int) -> Coded: ...
+    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+        """Encodes an RGB image, and decodes the bytes to an image of the same size."""
+        ...
 
 
 class Uncompressed:
+    """The codec that changes nothing, which gives each task's score on the originals."""
+
     name, version, qualities, trained_through, one_rate = UNCOMPRESSED, "8-bit RGB", (100,), (), True
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
-        return Coded(size := 3 * image.width * image.height, size, image)
+        size = 3 * image.width * image.height
+        return Coded(size, size, image)

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from ...checkpoints.errors import ClipcodecError
 from ...codec import Codec
-from ...codec.model_file import ModelFile
-from ...codec.training import refining
-from ...codec.walking import files_under
-from ...metric.precision import Precision
+from ...codec.encoder import effort
+from ...codec.engine.model_file import ModelFile
+from ...common.devices import Precision
+from ...common.errors import ClipcodecError
+from ...common.walking import files_under
 from .interface import Coded
 
 
 class LearnedCodec:
-    """Counts the whole file.
+    """One of our models, whose whole file is counted.
 
     `MODEL:people` is the decoding for people, of a model that has two. `MODEL:effort=8` encodes with effort.
     """
@@ -27,10 +27,8 @@ class LearnedCodec:
         path = Path(model)
         # Every training run exports a `model.safetensors`, so its folder tells them apart.
         self.name = path.resolve().parent.name if path.stem == "model" else path.stem
-        self.codec, self.trained_through = (
-            Codec.load(model, device, precision),
-            ModelFile(model).trained_through(),
-        )
+        self.codec = Codec.load(model, device, precision)
+        self.trained_through = ModelFile(model).trained_through()
         self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
         self.one_rate = self.codec.config.one_rate
         self.qualities = (0,) if self.one_rate else (0, 15, 30, 45, 60, 80, 100)
@@ -39,8 +37,8 @@ class LearnedCodec:
         if self._effort:
             self.codec.check_settings(None, effort=self._effort)
             self.name = f"{self.name} at effort {self._effort}"
-            self.version = f"{self.version}, effort {self._effort}, {refining.TERMS}"
-            self.trained_through = sorted({*self.trained_through, *refining.BACKBONES})
+            self.version = f"{self.version}, effort {self._effort}, {effort.TERMS}"
+            self.trained_through = sorted({*self.trained_through, *effort.BACKBONES})
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
         # A curve is of the lossy codec, as its rivals' are.

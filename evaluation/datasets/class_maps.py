@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...checkpoints.errors import ClipcodecError
 from ...codec.images.reading import naming, read_raster
-from ...codec.text_files import read_lines, read_text
-from ..class_names import VOC_CLASSES
+from ...common.errors import ClipcodecError
+from ...common.text_files import read_lines, read_text
+from .class_names import VOC_CLASSES
 
 IGNORED = -1
 VOID_INDEX, VOID_COLOUR = 255, (224, 224, 192)
@@ -19,7 +19,7 @@ Colour = tuple[int, ...]
 
 
 def voc_colour(index: int) -> Colour:
-    """VOC's palette deals an index's bits out to red, green and blue, from their highest bits down."""
+    """Returns an index's colour in VOC's palette, which deals its bits out to red, green and blue."""
     return tuple(
         sum((index >> (3 * place + channel) & 1) << (7 - place) for place in range(3)) for channel in range(3)
     )
@@ -34,7 +34,7 @@ class Legend:
     file: Path | None = None
 
     def read(self, path: Path) -> np.ndarray:
-        """Each pixel's index into `names`, or `IGNORED`."""
+        """Reads a class map, and returns each pixel's index into `names`, or `IGNORED`."""
         with naming(path):
             image = read_raster(path.read_bytes()).image
             if len(image.getbands()) > 1 or (image.mode == "P" and self.colours):
@@ -66,7 +66,10 @@ class Legend:
 
 
 def find_legend(root: Path) -> Legend:
-    """From the file that CVAT or labelme leaves in a set's folder. Without one, VOC's."""
+    """Reads the list of classes that CVAT or labelme leaves in a set's folder.
+
+    Without one, they are VOC's.
+    """
     if (file := root / CVAT_FILE).exists():
         rows = [line.split(":") for line in read_lines(file) if not line.startswith("#")]
         try:

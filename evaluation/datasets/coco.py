@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from ...checkpoints.errors import ClipcodecError
 from ...codec.images.frames import labelled_frame
+from ...common.errors import ClipcodecError
 from .dataset import Dataset, Sample, check_listed
 
 ANNOTATIONS = "annotations/instances_val2017.json"
@@ -13,7 +13,10 @@ FEWEST_COORDINATES = 6  # of a polygon that has an area
 
 
 def coco(images: Path, contents: dict[str, Any], name: str) -> Dataset:
-    """A target has the image's `size` and its `objects`, each with a `label` in place of ids."""
+    """Builds a dataset from the contents of an annotation file, and the folder of its images.
+
+    A target has the image's `size` and its `objects`, each with a `label` in place of ids.
+    """
     labels = {category["id"]: category["name"] for category in contents["categories"]}
     objects: dict[int, list[dict[str, Any]]] = {image["id"]: [] for image in contents["images"]}
     if len(objects) < len(contents["images"]) or len(labels) < len(contents["categories"]):
@@ -41,7 +44,8 @@ def coco(images: Path, contents: dict[str, Any], name: str) -> Dataset:
 
 
 def _sample(images: Path, image: dict[str, Any], objects: list[dict[str, Any]]) -> Sample:
-    check_listed(path := images / image["file_name"].replace("\\", "/"))
+    path = images / image["file_name"].replace("\\", "/")
+    check_listed(path)
     width, height = int(image["width"]), int(image["height"])
     target = {"size": [height, width], "objects": objects}
     return Sample(image["file_name"], path, target, labelled_frame(path, (width, height)))

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from PIL import Image
 
-from ...checkpoints.errors import ClipcodecError
 from ...codec.images.frames import Frame
 from ...codec.images.reading import IMAGE_SUFFIXES, read_image
-from ...codec.walking import files_under
+from ...common.errors import ClipcodecError, some_of
+from ...common.walking import files_under
 from ..cache import content_key, file_digest
 from .class_maps import Legend
 
@@ -27,7 +27,7 @@ _FRAME_NOTES = {
 
 
 class Sample(NamedTuple):
-    """A target is plain JSON, or the path of a file that holds it. `frame` is that of its boxes or masks."""
+    """One image. Its target is plain JSON, or the path of a file. `frame` is that of its boxes or masks."""
 
     id: str
     path: Path
@@ -35,12 +35,15 @@ class Sample(NamedTuple):
     frame: Frame = "plain"
 
     def target_digest(self) -> str:
+        """Returns a hash that changes whenever the target does."""
         return file_digest(self.target) if isinstance(self.target, Path) else content_key(self.target)
 
 
 @dataclass
 class Dataset:
-    """`view` makes what is coded of each image. `notes` tell the user what was assumed or left out.
+    """Images with targets of the kind that `labels` names.
+
+    `view` makes what is coded of each image. `notes` tell the user what was assumed or left out.
 
     `classes` are those that its boxes or masks hold, and `legend` says how to read its class maps.
     """
@@ -65,13 +68,13 @@ class Dataset:
                 self.notes.append(f"images with an EXIF orientation ({some_of(turned)}) {note}")
 
     def image(self, sample: Sample) -> Image.Image:
-        """What is coded, in the frame of its labels."""
+        """Reads what is coded of a sample, as RGB in the frame of its labels."""
         image = read_image(sample.path, upright=sample.frame in ("plain", "upright"))
         return self.view(image) if self.view else image
 
     @cached_property
     def digest(self) -> str:
-        """Changes whenever an image does."""
+        """A hash that changes whenever an image does."""
         digest = hashlib.sha256(ascii([sample.id for sample in self.samples]).encode())
         for sample in self.samples:
             digest.update(sample.path.read_bytes())
@@ -79,6 +82,7 @@ class Dataset:
 
 
 def image_folder(root: Path) -> Dataset:
+    """Builds a dataset without labels, from every image under `root`."""
     paths = files_under(root, IMAGE_SUFFIXES)
     if not paths:
         raise ClipcodecError(f"no images in {root}")
@@ -86,11 +90,6 @@ def image_folder(root: Path) -> Dataset:
 
 
 def check_listed(path: Path) -> None:
+    """Raises an error if a file that the labels name is missing."""
     if not path.is_file():
         raise ClipcodecError(f"{path} is listed, but missing")
-
-
-def some_of(names: Sequence[object], most: int = 3) -> str:
-    """The first few, for a message."""
-    listed = ", ".join(map(str, names[:most]))
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed

@@ -9,9 +9,9 @@ from scipy.io import loadmat
 from timm.data.imagenet_info import ImageNetInfo
 from torchvision.transforms import CenterCrop, Compose, InterpolationMode, Resize
 
-from ...checkpoints.errors import ClipcodecError
 from ...codec.images.reading import IMAGE_SUFFIXES
-from ...codec.text_files import read_lines
+from ...common.errors import ClipcodecError
+from ...common.text_files import read_lines
 from .dataset import Dataset, image_folder
 
 CLASSES = 1000
@@ -23,6 +23,7 @@ _ROW = re.compile(r"(.+?\.[a-z]\w{1,3}|.+?)[\s,;]+(n\d+|\d+)([\s,;].*)?")
 
 
 def has_class_folders(root: Path) -> bool:
+    """Tells whether `root` has folders that are named as ImageNet's classes are."""
     return any(path.is_dir() for path in root.glob("n" + "[0-9]" * 8)) or _has_numbered_folders(root)
 
 
@@ -37,6 +38,7 @@ def _has_numbered_folders(root: Path) -> bool:
 
 
 def imagenet(root: Path, listing: Path | None = None) -> Dataset:
+    """Builds a dataset whose targets are class indices, from `listing` or else from the folders' names."""
     samples, notes = image_folder(root).samples, []
     # A subset lacks some folders, so their order is not the class index.
     classes = {wnid: index for index, wnid in enumerate(ImageNetInfo().label_names())}

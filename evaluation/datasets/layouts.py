@@ -4,11 +4,11 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from ...checkpoints.errors import ClipcodecError
-from ...codec.text_files import read_lines, read_text
-from ...codec.walking import files_under
+from ...common.errors import ClipcodecError, some_of
+from ...common.text_files import read_lines, read_text
+from ...common.walking import files_under
 from .coco import ANNOTATIONS, coco
-from .dataset import Dataset, image_folder, some_of
+from .dataset import Dataset, image_folder
 from .imagenet import has_class_folders, imagenet
 from .questions import multiple_choice, pope
 from .voc import find_voc, voc_boxes, voc_class_maps
@@ -20,14 +20,15 @@ def open_dataset(folder: Path, judges: Collection[str] = (), labels: Path | None
     """Finds the labels that suit the kinds of judge, unless they are given. Without any, a plain folder."""
     if not folder.is_dir():
         raise ClipcodecError(f"{folder}: no such folder")
-    if {"detector", "segmenter"} & set(judges) and (voc := find_voc(folder)):
-        return (voc_boxes if "detector" in judges else voc_class_maps)(voc, labels)
+    voc = find_voc(folder) if "detector" in judges or "segmenter" in judges else None
+    if voc and "detector" in judges:
+        return voc_boxes(voc, labels)
+    if voc:
+        return voc_class_maps(voc, labels)
+    if labels and labels.suffix.lower() in (".json", ".jsonl"):
+        return _from_json(folder, [labels])
     if labels:
-        return (
-            _from_json(folder, [labels])
-            if labels.suffix.lower() in (".json", ".jsonl")
-            else imagenet(folder, labels)
-        )
+        return imagenet(folder, labels)
     if "detector" in judges and (folder / ANNOTATIONS).exists():
         return _from_json(folder, [folder / ANNOTATIONS])
     if "vlm" in judges and (files := sorted([*folder.glob("*pope*.json"), *folder.glob("SEED-Bench.json")])):
@@ -57,7 +58,9 @@ def _from_json(folder: Path, files: list[Path]) -> Dataset:
 
     file = files[0]
     try:
-        if '"label"' in (first := read_lines(file)[0]) and '"annotations"' not in first:
+        # POPE has a record on each line, and the others are one JSON object.
+        first_line = read_lines(file)[0]
+        if '"label"' in first_line and '"annotations"' not in first_line:
             return pope(images("val2014"), [json.loads(line) for file in files for line in read_lines(file)])
         contents = json.loads(read_text(file))
         if "questions" in contents:

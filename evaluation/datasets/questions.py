@@ -14,6 +14,7 @@ YES_NO, LETTERS = ("Yes", "No"), ("A", "B", "C", "D")
 
 
 def yes_no_prompt(question: str) -> str:
+    """Returns the prompt for a question whose answer is yes or no."""
     return f"{question}\nAnswer yes or no."
 
 
@@ -25,6 +26,7 @@ def _question(text: str) -> str:
 
 
 def pope(images: Path, records: Iterable[dict[str, Any]]) -> Dataset:
+    """Builds a dataset from POPE's records, each of which has an `image`, a `text` and a `label`."""
     questions = defaultdict(list)
     for record in records:
         right = YES_NO.index(record["label"].strip().capitalize())
@@ -35,6 +37,7 @@ def pope(images: Path, records: Iterable[dict[str, Any]]) -> Dataset:
 
 
 def multiple_choice(images: Path, records: list[dict[str, Any]], name: str) -> Dataset:
+    """Builds a dataset from SEED-Bench's records, without those about videos."""
     about_images = [record for record in records if record.get("data_type", "image") == "image"]
     questions = defaultdict(list)
     for record in about_images:
@@ -45,6 +48,5 @@ def multiple_choice(images: Path, records: list[dict[str, Any]], name: str) -> D
         )
     samples = [Sample(image, images / image, some) for image, some in sorted(questions.items())]
     videos = len(records) - len(about_images)
-    return Dataset(
-        name, samples, "questions", OWN_SIZE + f", without {videos} questions on videos" * bool(videos)
-    )
+    protocol = f"{OWN_SIZE}, without {videos} questions on videos" if videos else OWN_SIZE
+    return Dataset(name, samples, "questions", protocol)

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ...checkpoints.errors import ClipcodecError
 from ...codec.images.frames import labelled_frame
 from ...codec.images.reading import IMAGE_SUFFIXES
-from ...codec.text_files import read_lines
-from ...codec.voc_boxes import read_annotation
-from ...codec.walking import files_under
+from ...common.errors import ClipcodecError, some_of
+from ...common.text_files import read_lines
+from ...common.voc_annotations import read_annotation
+from ...common.walking import files_under
 from .class_maps import CVAT_FILE, IGNORED, LABELME_FILE, find_legend
-from .dataset import Dataset, Sample, some_of
+from .dataset import Dataset, Sample
 
 
 def find_voc(folder: Path) -> Path | None:
-    """The year's folder, given it, `VOCdevkit`, or the folder above that."""
+    """Returns the folder that has `ImageSets`: `folder` itself, or a year's folder in or under it."""
     years = [
         path.parent for above in ("", "VOC*/", "VOCdevkit/VOC*/") for path in folder.glob(f"{above}ImageSets")
     ]
@@ -27,7 +27,10 @@ def find_voc(folder: Path) -> Path | None:
 
 
 def voc_boxes(root: Path, listing: Path | None = None) -> Dataset:
-    """2007 is scored on its test images with 11-point AP. Later years publish no test labels, so on val."""
+    """Builds a dataset whose targets are lists of boxes.
+
+    2007 is scored on its test images with 11-point AP. Later years publish no test labels, so on val.
+    """
     is_2007 = "2007" in root.resolve().name
     listing = listing or _find_listing(root / "ImageSets/Main", "test" if is_2007 else "val")
     samples = []
@@ -40,6 +43,7 @@ def voc_boxes(root: Path, listing: Path | None = None) -> Dataset:
 
 
 def voc_class_maps(root: Path, listing: Path | None = None) -> Dataset:
+    """Builds a dataset whose targets are the paths of class maps."""
     listing = listing or _find_listing(root / "ImageSets/Segmentation", "val")
     legend, samples, held = find_legend(root), [], set[int]()
     for name, photo, labels in _listed(listing, root, "SegmentationClass", [".png"]):

@@ -8,31 +8,35 @@ from pathlib import Path
 import numpy as np
 from scipy import optimize, special, stats
 
-from ...checkpoints.errors import ClipcodecError
-from .measuring import Compared
-from .opinions import Opinion
-from .pairs import Pair
+from ...common.errors import ClipcodecError
+from ..similarity.cached_scores import Compared
+from .opinion_sets import Opinion
+from .pcmp_layout import Pair
 
 RESAMPLES = 500
 STATISTICS = ("accuracy", "SRCC", "KRCC", "PLCC")
 
 
 class Judgements:
-    """Pairs give a vote for the gap between two scores. Opinions give a value for each score."""
+    """Labels that a measure can be tested against.
+
+    Pairs give a vote for the gap between two scores. Opinions give a value for each score.
+    """
 
     def __init__(self, labels: Sequence[Pair] | Sequence[Opinion]) -> None:
         self._by_reference: dict[Path, list[Pair | Opinion]] = {}
         self.files: list[Compared] = []
         for label in labels:
             self._by_reference.setdefault(label.reference, []).append(label)
-            self.files += [(label.reference, path) for path in label[1:-1]]  # pyright: ignore[reportAttributeAccessIssue]
-        if len(labels) < 4 or len({label[-1] for label in labels}) < 2:
+            judged = [label.first, label.second] if isinstance(label, Pair) else [label.distorted]
+            self.files += [(label.reference, path) for path in judged]
+        if len(labels) < 4 or len({_verdict(label) for label in labels}) < 2:
             raise ClipcodecError("a benchmark needs four labels or more, and not all alike")
         kind = "pairs" if isinstance(labels[0], Pair) else "scored images"
         self.summary = f"{len(labels):,} {kind} of {len(self._by_reference)} references"
 
     def agreement(self, scores: Mapping[Compared, float]) -> dict[str, list[float]]:
-        """Each statistic with its 95% interval. Higher `scores` are better."""
+        """Returns each statistic and the ends of its 95% interval. Higher `scores` are better."""
         predicted, wanted, right = zip(
             *(_observations(some, scores) for some in self._by_reference.values()), strict=True
         )
@@ -56,6 +60,10 @@ class Judgements:
         return dict(zip(STATISTICS, table.T.tolist(), strict=True))
 
 
+def _verdict(label: Pair | Opinion) -> float:
+    return label.vote if isinstance(label, Pair) else label.score
+
+
 def _observations(
     labels: Sequence[Pair | Opinion], scores: Mapping[Compared, float]
 ) -> tuple[np.ndarray, ...]:
@@ -68,7 +76,7 @@ def _observations(
             for label in labels
         ]
     )
-    wanted = np.array([label[-1] for label in labels])
+    wanted = np.array([_verdict(label) for label in labels])
     if isinstance(labels[0], Pair):
         gaps, preferences = predicted, wanted - 0.5
     else:

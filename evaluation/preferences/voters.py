@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_iou
 
-from ..models.classifiers import Classifier, load_classifier
-from ..models.detections import Detections
-from ..models.detectors import Detector, load_detector
-from ..models.model import Runtime
-from ..models.segmenters import Segmenter, load_segmenter
+from ..judges.classifiers import Classifier, load_classifier
+from ..judges.detectors import Detector, load_detector
+from ..judges.found_objects import Detections
+from ..judges.judge import Runtime
+from ..judges.segmenters import Segmenter, load_segmenter
 
 BATCH = 12
 # Boxes that the reference barely suspects are noise.
@@ -23,7 +23,7 @@ LOWEST_CONFIDENCE = 0.25
 
 
 class Voter(NamedTuple):
-    """`discrepancies(reference, distorted)` runs the one reference once."""
+    """A model that votes. `discrepancies(reference, distorted)` says how far each image moves its output."""
 
     name: str
     version: str
@@ -31,7 +31,7 @@ class Voter(NamedTuple):
 
 
 def load_voters(names: Mapping[str, Sequence[str]], runtime: Runtime) -> list[Voter]:
-    """`names` lists models by kind: classifier, detector or segmenter."""
+    """Loads the models that `names` lists by kind: classifier, detector or segmenter."""
     kinds: dict[str, Any] = {
         "classifier": (load_classifier, _divergences),
         "detector": (load_detector, _box_losses),
@@ -67,18 +67,20 @@ def _box_losses(model: Detector, reference: Tensor, distorted: Tensor) -> list[f
 
 
 def box_loss(before: Detections, after: Detections) -> float:
-    """Each reference box takes the free box of its class that overlaps it most, and loses 1 − IoU.
+    """Returns how far detections moved: the mean of 1 − IoU, weighted by confidence.
 
-    Where there are masks, half of 1 − Dice is added.
+    Each reference box takes the free box of its class that overlaps it most. Where there are masks, half of 1
+    − Dice is added.
     """
     overlaps = box_iou(torch.as_tensor(before.boxes), torch.as_tensor(after.boxes)).nan_to_num().numpy()
     free, labels = after.scores >= LOWEST_CONFIDENCE, np.array(after.labels, str)
     total = weight = 0.0
     for index in np.argsort(-before.scores)[: np.count_nonzero(before.scores >= LOWEST_CONFIDENCE)]:
-        candidates = overlaps[index] * (free & (labels == before.labels[index]))
+        candidates = np.where(free & (labels == before.labels[index]), overlaps[index], 0)
         overlap = dice = 0.0
         if candidates.any():
-            free[match := candidates.argmax()] = False
+            match = int(candidates.argmax())
+            free[match] = False
             overlap = candidates[match]
             if before.masks and after.masks:
                 shared = np.asarray(run_lengths.iou([before.masks[index]], [after.masks[match]], [0])).item()

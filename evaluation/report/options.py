@@ -21,6 +21,8 @@ class Published(BaseModel, extra="forbid"):
 
 
 class ReportOptions(BaseModel, extra="forbid"):
+    """The options of `clipcodec report`, and of a sweep's `[report]` table."""
+
     anchor: list[str] = Field(default=[BEST_AVIF], min_length=1)
     bpp: tuple[PositiveFloat, PositiveFloat] | None = None
     tolerance: float = Field(default=5, ge=0)

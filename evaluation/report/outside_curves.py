@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...checkpoints.errors import ClipcodecError
-from ...codec.text_files import Row, read_table
-from ..results import UNCOMPRESSED
+from ...common.errors import ClipcodecError
+from ...common.text_files import Row, read_table
+from ..results.curves import UNCOMPRESSED
 from .series import MeasuredSet, Series
 
 

@@ -7,35 +7,32 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from ..results import UNCOMPRESSED
+from ..results.curves import UNCOMPRESSED
 from .series import Series
 
-CONVENTIONAL = ("avif", "webp", "jpeg", "jxl")
+MARKERS = "os^"
 
 
 def plot(title: str, task: str, curves: Mapping[str, Series], palette: Sequence[str]) -> Figure:
-    """Every codec's score against its rate, with 95% bands. A codec's place in `palette` is its colour."""
+    """Draws every codec's score against its rate, with 95% bands. Its place in `palette` is its colour."""
     figure = Figure(figsize=(6.4, 4.4), dpi=140, layout="constrained")
     axes, lines = figure.subplots(), {}
     for name, series in curves.items():
-        bpp, score = series.points[series.points[:, 0].argsort()].T
+        order = series.points[:, 0].argsort()
+        bpp, score = series.points[order].T
+        if name == UNCOMPRESSED:
+            if not series.in_decibels:
+                lines[f"{name}: {score[0]:.1f}"] = axes.axhline(score[0], color="black", linestyle=":")
+            continue
+        # After ten codecs the colours start again, with the next marker.
+        round_of_colours, place = divmod(palette.index(name), 10)
+        colour, marker = colormaps["tab10"](place), MARKERS[round_of_colours % len(MARKERS)]
+        dashes = "--" if series.is_conventional else "-"
         label = name if series.held_out else f"{name} (not held out)"
-        if name != UNCOMPRESSED:
-            index = palette.index(name)
-            colour, dashes = colormaps["tab10"](index % 10), "--" if name.startswith(CONVENTIONAL) else "-"
-            (lines[label],) = axes.plot(
-                bpp, score, "os^"[index // 10 % 3] + dashes, markersize=3.5, color=colour
-            )
-            if (band := series.intervals()) is not None:
-                axes.fill_between(
-                    bpp,
-                    *band[:, series.points[:, 0].argsort()],
-                    color=colour,
-                    alpha=0.3 / len(curves),
-                    linewidth=0,
-                )
-        elif not task.endswith("(dB)"):
-            lines[f"{name}: {score[0]:.1f}"] = axes.axhline(score[0], color="black", linestyle=":")
+        (lines[label],) = axes.plot(bpp, score, marker + dashes, markersize=3.5, color=colour)
+        band = series.intervals()
+        if band is not None:
+            axes.fill_between(bpp, *band[:, order], color=colour, alpha=0.3 / len(curves), linewidth=0)
     axes.set(xscale="log", xlabel="bits per pixel")
     axes.set_title(f"{title}\n{task}", parse_math=False, fontsize=10)
     axes.xaxis.set(
@@ -50,5 +47,7 @@ def plot(title: str, task: str, curves: Mapping[str, Series], palette: Sequence[
 
 
 def rendered(figure: Figure, kind: str) -> bytes:
-    figure.savefig(file := io.BytesIO(), format=kind)
+    """Returns a figure as a file of this kind, such as `png`."""
+    file = io.BytesIO()
+    figure.savefig(file, format=kind)
     return file.getvalue()

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...checkpoints.errors import ClipcodecError
-from ..results import Curve, Example, Setting, read_curves
-from ..scores import score
+from ...common.errors import ClipcodecError
+from ..results.curves import DECIBEL_TASKS, Curve, Example, Setting, read_curves
+from ..statistics.set_scores import score
 
 RESAMPLES = 1000
 
@@ -25,20 +25,23 @@ class Series:
     disk_bytes: Sequence[int | None] = ()
     stored_bytes: Sequence[int | None] = ()
     codec_version: str | None = None
+    in_decibels: bool = False
+    is_conventional: bool = False
 
     @property
     def points(self) -> np.ndarray:
+        """The whole set's (bpp, score) at each quality."""
         return self.draws[0]
 
     def intervals(self) -> np.ndarray | None:
-        """Shaped (2, points)."""
+        """Returns the ends of each score's 95% interval, shaped (2, points), if there are draws."""
         defined = self.draws[1:, :, 1][np.isfinite(self.draws[1:, :, 1]).all(1)]
         return np.percentile(defined, [2.5, 97.5], axis=0) if len(defined) else None
 
 
 @dataclass
 class MeasuredSet:
-    """`tasks[task][codec]` is a series."""
+    """All the curves on one set of images. `tasks[task][codec]` is a series."""
 
     name: str
     setting: Setting
@@ -49,6 +52,7 @@ class MeasuredSet:
     disk_bytes: int | None = None
 
     def add(self, curve: Curve, weights: np.ndarray) -> None:
+        """Scores a codec's curve on each draw in `weights`, which is (draws, images)."""
         self.versions[curve.codec] = curve.codec_version
         self.disk_bytes = self.disk_bytes or curve.setting.disk_bytes
         self.notes += [note for note in curve.setting.notes if note not in self.notes]
@@ -66,10 +70,12 @@ class MeasuredSet:
                 [point.disk_bytes for point in points],
                 [point.stored_bytes for point in points],
                 curve.codec_version,
+                in_decibels=task in DECIBEL_TASKS.values(),
+                is_conventional=curve.is_conventional,
             )
 
     def tasks_starting(self, start: str) -> list[str]:
-        """The tasks whose names start with these whole words, in any letter case."""
+        """Lists the tasks whose names start with these whole words, in any letter case."""
         pattern = re.escape(start.strip()) + r"(?![^\W_])"
         return [task for task in self.tasks if re.match(pattern, task, re.IGNORECASE)]
 
@@ -103,6 +109,7 @@ def _mean(tasks: Sequence[Series]) -> Series | None:
         tasks[0],
         draws=np.mean([one.draws[:, some] for one, some in zip(tasks, places, strict=True)], axis=0),
         version="; ".join(str(one.version) for one in tasks),
+        in_decibels=all(one.in_decibels for one in tasks),
         held_out=all(one.held_out for one in tasks),
         qualities=shared,
         disk_bytes=[tasks[0].disk_bytes[place] for place in places[0]],
@@ -116,7 +123,7 @@ def _names(task: str, backbone: str) -> bool:
 
 
 def read_sets(results: Path) -> list[MeasuredSet]:
-    """The set in `results` itself, and one for each folder in it that holds curves."""
+    """Reads the set in `results` itself, and one for each folder in it that holds curves."""
     sets = []
     for folder in [results, *sorted(results.glob("*/"))]:
         measured, weights = None, np.empty(0)
@@ -133,7 +140,9 @@ def read_sets(results: Path) -> list[MeasuredSet]:
 
 def _bootstrap_weights(images: int) -> np.ndarray:
     random = np.random.default_rng(0)
-    weights = np.ones((1 + RESAMPLES * (images > 1), images), np.float32)
+    # One image has no interval.
+    draws = RESAMPLES if images > 1 else 0
+    weights = np.ones((1 + draws, images), np.float32)
     for row in weights[1:]:
         row[:] = np.bincount(random.integers(images, size=images), minlength=images)
     return weights

@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from ..class_names import VOC_CLASSES
 from ..datasets import Dataset, Sample
+from ..datasets.class_names import VOC_CLASSES
 from ..datasets.questions import YES_NO, yes_no_prompt
-from ..models.vlm import Question, VisionLanguageModel
-from ..scores import Evidence
+from ..judges.vlm import Question, VisionLanguageModel
+from ..statistics.set_scores import Evidence
 from .task import Task
 
 STOCK_QUESTIONS = [
@@ -19,7 +19,10 @@ STOCK_QUESTIONS = [
 
 
 class Answering(Task[list[int]]):
-    """Without questions, it asks whether each of VOC's twenty kinds of object is there."""
+    """Accuracy of a vision-language model's answers, and F1 where they are yes or no.
+
+    Without questions, it asks whether each of VOC's twenty kinds of object is there.
+    """
 
     def __init__(self, model: VisionLanguageModel, dataset: Dataset) -> None:
         super().__init__(model.name, model.version, dataset.labels == "questions")

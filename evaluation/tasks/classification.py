@@ -6,15 +6,17 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...checkpoints.errors import ClipcodecError
+from ...common.errors import ClipcodecError
 from ..datasets import Dataset, Sample
 from ..datasets.imagenet import CLASSES
-from ..models.classifiers import Classifier
-from ..scores import Evidence
-from .task import Task
+from ..judges.classifiers import Classifier
+from ..statistics.set_scores import Evidence
+from .task import Task, all_or_nothing
 
 
 class Classification(Task[Tensor]):
+    """Top-1 and top-5 accuracy, or without labels the share of the original's prediction that is kept."""
+
     def __init__(self, model: Classifier, dataset: Dataset) -> None:
         super().__init__(model.name, model.version, dataset.labels == "classes")
         if self.labelled and len(model.classes) != CLASSES:
@@ -30,12 +32,12 @@ class Classification(Task[Tensor]):
         guess = prediction.argmax().item()
         if self.labelled:
             return {
-                f"{self.name} top-1 (%)": 100.0 * (guess == target),
-                f"{self.name} top-5 (%)": 100.0 * (target in prediction.topk(5).indices.tolist()),
+                f"{self.name} top-1 (%)": all_or_nothing(guess == target),
+                f"{self.name} top-5 (%)": all_or_nothing(target in prediction.topk(5).indices.tolist()),
             }
         return {
             f"{self.name} predictions kept (%)": 100 * torch.minimum(prediction, target).sum().item(),
-            f"{self.name} top-1 kept (%)": 100.0 * (guess == target.argmax().item()),
+            f"{self.name} top-1 kept (%)": all_or_nothing(guess == target.argmax().item()),
         }
 
     def show(self, sample: Sample, prediction: Tensor, canvas: Image.Image) -> str:

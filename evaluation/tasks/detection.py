@@ -6,20 +6,23 @@ from typing import Any
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from ...common.errors import some_of
 from ..cache import content_key
-from ..class_names import match_classes
 from ..datasets import Dataset, Sample
-from ..datasets.dataset import some_of
-from ..models.detections import Detections
-from ..models.detectors import Detector
-from ..models.model import Runtime
-from ..scores import Evidence
-from .matching import CocoMatcher, as_coco_objects, match_voc
+from ..datasets.class_names import match_classes
+from ..judges.detectors import Detector
+from ..judges.found_objects import Detections
+from ..judges.judge import Runtime
+from ..statistics.set_scores import Evidence
+from .box_matching import CocoMatcher, as_coco_objects, match_voc
 from .task import Task
 
 
 class Detection(Task[Detections]):
-    """Without labels, the confident detections on the original are the objects, and COCO's AP applies."""
+    """Average precision of a detector, by the dataset's own rule.
+
+    Without labels, the confident detections on the original are the objects, and COCO's AP applies.
+    """
 
     def __init__(
         self, model: Detector, dataset: Dataset, runtime: Runtime, renames: Mapping[str, str]

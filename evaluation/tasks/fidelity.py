@@ -6,26 +6,27 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...metric.pixels import MSSSIM, PSNR, decibels
+from ...metric.rivals.pixels import MSSSIM, PSNR, decibels
 from ..datasets import Sample
-from ..models.model import Runtime, as_batch
-from ..scores import Evidence
+from ..judges.judge import Runtime, as_batch
+from ..results.curves import DECIBEL_TASKS
+from ..statistics.set_scores import Evidence
 from .task import Task
 
-FIDELITY = {"psnr": ("PSNR (dB)", PSNR()), "ms-ssim": ("MS-SSIM (dB)", MSSSIM())}
+MEASURES = {"psnr": PSNR(), "ms-ssim": MSSSIM()}
 
 
 def psnr(reference: Image.Image, decoded: Image.Image) -> float:
+    """Returns the PSNR between two RGB images, in decibels."""
     return PSNR()(as_batch([reference]) / 255, as_batch([decoded]) / 255).item()
 
 
 class Fidelity(Task[Tensor]):
-    """In decibels, of the squared error or of 1 − MS-SSIM."""
+    """Closeness to the original's pixels, in decibels: of the squared error, or of 1 − MS-SSIM."""
 
     def __init__(self, kind: str, runtime: Runtime) -> None:
-        name, self._measure = FIDELITY[kind]
-        super().__init__(name, "8-bit RGB, mean over images", labelled=False)
-        self._runtime = runtime
+        super().__init__(DECIBEL_TASKS[kind], "8-bit RGB, mean over images", labelled=False)
+        self._measure, self._runtime = MEASURES[kind], runtime
 
     def predict(self, sample: Sample, images: Tensor) -> list[Tensor]:
         return list(images.to(self._runtime.device).split(1))

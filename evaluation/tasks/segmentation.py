@@ -8,16 +8,16 @@ from PIL import Image
 from torch import Tensor
 
 from ..cache import content_key
-from ..class_names import BACKGROUND, VOC_CLASSES, class_name, match_classes
 from ..datasets import Dataset, Sample
 from ..datasets.class_maps import IGNORED
-from ..models.segmenters import Segmenter
-from ..scores import Evidence
+from ..datasets.class_names import BACKGROUND, VOC_CLASSES, class_name, match_classes
+from ..judges.segmenters import Segmenter
+from ..statistics.set_scores import Evidence
 from .task import Task
 
 
 def iou_tally(prediction: np.ndarray, target: np.ndarray) -> Evidence:
-    """For each class, the pixels in both maps, in either, and in the target."""
+    """Counts, for each class, the pixels that have it in both maps, in either, and in the target."""
     counted = target != IGNORED
     prediction, target = prediction[counted], target[counted]
     classes = max(prediction.max(initial=0), target.max(initial=0)) + 1
@@ -30,6 +30,8 @@ def iou_tally(prediction: np.ndarray, target: np.ndarray) -> Evidence:
 
 
 class Segmentation(Task[np.ndarray]):
+    """Mean intersection over union of a segmenter's class maps."""
+
     def __init__(self, model: Segmenter, dataset: Dataset, renames: Mapping[str, str]) -> None:
         super().__init__(model.name, model.version, dataset.labels == "class-maps")
         self._model, self._legend = model, dataset.legend

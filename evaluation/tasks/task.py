@@ -8,13 +8,20 @@ from PIL import Image
 from torch import Tensor
 
 from ..datasets import Sample
-from ..scores import Evidence
+from ..statistics.set_scores import Evidence
 
 Prediction = TypeVar("Prediction")
 
 
+def all_or_nothing(is_right: bool) -> float:
+    """Returns one image's evidence for an accuracy, in percent."""
+    return 100.0 if is_right else 0.0
+
+
 class Task(ABC, Generic[Prediction]):
-    """Without labels, the prediction on the original stands in for them, and a score's name says "kept".
+    """Predicts on decoded images, and turns each prediction into evidence for a set's score.
+
+    Without labels, the prediction on the original stands in for them, and a score's name says "kept".
 
     `notes` tell the user what was left out. Evidence that is not `reusable` is computed afresh in each run.
     """
@@ -27,16 +34,18 @@ class Task(ABC, Generic[Prediction]):
 
     @abstractmethod
     def predict(self, sample: Sample, images: Tensor) -> Sequence[Prediction]:
-        """`images` are versions of the sample's image, as a uint8 batch."""
+        """Predicts on versions of the sample's image: uint8, shaped (images, 3, height, width)."""
 
     @abstractmethod
     def judge(self, prediction: Prediction, target: Any) -> dict[str, Evidence]:
-        """Evidence for each of the task's scores, by name. Higher scores are better."""
+        """Returns one image's evidence for each of the task's scores, by name. Higher scores are better."""
 
     def judge_all(self, predictions: Sequence[Prediction], target: Any) -> list[dict[str, Evidence]]:
+        """Judges several versions of one image."""
         return [self.judge(prediction, target) for prediction in predictions]
 
     def target(self, sample: Sample, original: Tensor) -> Any:
+        """Returns what predictions are judged against. `original` is a batch of one image."""
         return sample.target if self.labelled else self.predict(sample, original)[0]
 
     def show(self, sample: Sample, prediction: Prediction, canvas: Image.Image) -> str:

@@ -9,14 +9,14 @@ from ..layers import linear_attention
 
 
 class ChannelContext(nn.Sequential):
-    """The earlier slices, around each position."""
+    """MLIC++'s channel context: a convolution over the earlier slices, around each position."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__(nn.Linear(inputs, width // 2), MapConv(width // 2, width, 3), nn.ReLU())
 
 
 class GlobalInterContext(nn.Module):
-    """The earlier slices, wherever in the image they look as they do here."""
+    """MLIC++'s inter-slice global context: linear attention over the whole of the earlier slices."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -28,7 +28,10 @@ class GlobalInterContext(nn.Module):
 
 
 class GlobalIntraContext(nn.Module):
-    """This slice's anchors, wherever the previous slice looked as it does here."""
+    """MLIC++'s intra-slice global context: linear attention over this slice's anchors.
+
+    Queries and keys come from the previous slice, which is known at every position.
+    """
 
     def __init__(self, previous_inputs: int, inputs: int, width: int) -> None:
         super().__init__()
@@ -41,7 +44,7 @@ class GlobalIntraContext(nn.Module):
 
 
 class LocalContext(nn.Module):
-    """Checkerboard attention: the four nearest anchors form a query over all twelve in a 5×5 window."""
+    """MLIC++'s local context: the four nearest anchors form a query over all twelve in a 5×5 window."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()

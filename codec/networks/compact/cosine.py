@@ -8,7 +8,7 @@ COLOUR_SPREADS = (1.0, 0.2, 0.08)
 
 
 def cosine_basis(side: int, count: int) -> tuple[Tensor, Tensor]:
-    """The `count` strongest orthonormal patterns, as (count, side, side, 3), and a scale for each.
+    """Returns the `count` strongest orthonormal patterns, as (count, side, side, 3), and a scale for each.
 
     The scale is the square root of a coefficient's typical spread in photos. Dividing by it leaves neither
     the activations nor the weights with a wide range.

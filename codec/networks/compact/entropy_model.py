@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ...bitstream.tables import SMALLEST_SCALE
 from ..config import STRIDE, NetworkConfig
 from ..layers import QualityCurve, chain, with_magnitudes
 from ..schedule import Schedule, SliceCoder, Step
-from ..sources import SMALLEST_SCALE, Gaussian, Source
+from ..sources import Gaussian, Source
 from .contexts import ChannelContext, GlobalInterContext, GlobalIntraContext, LocalContext
 from .cosine import cosine_basis
 from .hyperprior import HyperSynthesis
@@ -20,7 +21,10 @@ def _floored(raw_log_scale: Tensor) -> Tensor:
 
 
 class HalfCoder(nn.Module):
-    """Predicts one half of one slice, asks the source for it, and predicts what rounding lost."""
+    """MLIC++'s entropy parameters and latent residual prediction, for one half of one slice.
+
+    It predicts each value's mean and scale, asks the source for the symbols, and predicts what rounding lost.
+    """
 
     def __init__(self, config: NetworkConfig, channels: slice, inputs: int) -> None:
         super().__init__()
@@ -40,6 +44,8 @@ class HalfCoder(nn.Module):
 
 
 class Slice(SliceCoder):
+    """The contexts and the two half coders of one slice of channels."""
+
     def __init__(self, config: NetworkConfig, index: int) -> None:
         super().__init__()
         start, count = sum(config.slices[:index]), config.slices[index]
@@ -57,6 +63,8 @@ class Slice(SliceCoder):
 
 
 class EntropyModel(Schedule):
+    """MLIC++'s multi-reference entropy model, with a quantisation step that follows the quality."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.hyper_mean = QualityCurve(config.hyper_channels)

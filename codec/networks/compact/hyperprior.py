@@ -12,6 +12,8 @@ from ..layers import QualityCurve, chain, fold, pad_to_multiple, unfold, with_ma
 
 
 class HyperAnalysis(nn.Module):
+    """The hyper-analysis h_a: from the latent to the hyper-latent, at a quarter of its size."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         width = config.hyper_width
@@ -27,6 +29,8 @@ class HyperAnalysis(nn.Module):
 
 
 class HyperSynthesis(nn.Module):
+    """The hyper-synthesis h_s: from the hyper-latent to features at each latent position."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         width = config.hyper_width

@@ -1,5 +1,7 @@
 """Pixels to latent and back, on channels-last maps."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -38,12 +40,16 @@ class GatedBlock(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, x: Tensor, quality: Tensor, switch: Tensor | None) -> Tensor:
-        """Without gradients, it changes `x` in place, a band of rows at a time."""
+        """Adds the block's correction to a channels-last map.
+
+        Without gradients, it changes `x` in place, a band of rows at a time.
+        """
         if torch.is_grad_enabled():
             return x + self._correction(x, quality, switch)
         rows, reach = x.shape[1], max(1, self.expand.kernel_size[0] // 2)
         values = x[..., 0].numel() * self.expand.out_channels
-        height = max(SHORTEST_BAND * reach, -(-rows // -(-values // VALUES_IN_A_BAND))) if x.is_cpu else rows
+        bands = math.ceil(values / VALUES_IN_A_BAND) if x.is_cpu else 1
+        height = max(SHORTEST_BAND * reach, math.ceil(rows / bands))
         pending = None
         for top in range(0, rows, height):
             above = min(top, reach)
@@ -78,17 +84,22 @@ class Stage(nn.Module):
         self.blocks = nn.ModuleList(blocks)
 
     def refine(self, x: Tensor, quality: Tensor, switch: Tensor | None = None) -> Tensor:
+        """Runs the stage's blocks."""
         for block in self.blocks:
             x = block(x, quality, switch)
         return x
 
 
 class DownStage(Stage):
+    """A stage of the analysis: it folds squares of positions into channels, and then refines."""
+
     def forward(self, x: Tensor, quality: Tensor) -> Tensor:
         return self.refine(self.rescale(fold(x, self.side)), quality)
 
 
 class UpStage(Stage):
+    """A stage of the synthesis: it refines, and then unfolds channels into squares of positions."""
+
     def forward(self, x: Tensor, quality: Tensor, switch: Tensor) -> Tensor:
         # Only the blocks' corrections may be bfloat16. Rounding the picture itself shifts flat colours.
         x = self.refine(x, quality, switch)
@@ -136,12 +147,14 @@ def _stages(config: NetworkConfig, inverse: bool) -> list[Stage]:
 
 
 class Analysis(nn.Module):
+    """The analysis transform g_a: from pixels to the latent, at 1/16 of their size."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.stages = nn.ModuleList(_stages(config, inverse=False))
 
     def forward(self, pixels: Tensor, quality: Tensor) -> Tensor:
-        """`pixels` is a channels-last map in [0, 1] whose sides are multiples of `STRIDE`."""
+        """Takes (batch, height, width, 3) in [0, 1], whose sides are multiples of `STRIDE`."""
         x = pixels - 0.5
         for stage in self.stages:
             x = stage(x, quality)
@@ -149,13 +162,18 @@ class Analysis(nn.Module):
 
 
 class Synthesis(nn.Module):
+    """The synthesis transform g_s: from the decoded latent to pixels."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.stages = nn.ModuleList(reversed(_stages(config, inverse=True)))
         self.finish = Finish(config.finish_blocks) if config.finish_blocks else None
 
     def forward(self, latent: Tensor, quality: Tensor, for_machines: Tensor) -> Tensor:
-        """A channels-last float32 map near [0, 1], not clamped."""
+        """Returns float32 (batch, height, width, 3) near [0, 1], not clamped.
+
+        `for_machines` is 1 or 0 for each image, and matters only to a network with two decodings.
+        """
         x = latent.clone()
         for stage in self.stages:
             x = stage(x, quality, for_machines)

@@ -7,13 +7,15 @@ from torch.nn import functional as F
 from ..checkerboard import Checkerboard, take
 from ..convolution import MapConv
 from ..layers import linear_attention
-from .layers import SLICE, Chain
+from .blocks import SLICE, Chain
 
 CONTEXT, HIDDEN = 2 * SLICE, 4 * SLICE
 WINDOW, HEADS, SHUT_OUT = 5, 2, -100.0
 
 
 class GlobalContext(nn.Module):
+    """The layers that MLIC++'s two global contexts have in common."""
+
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.queries, self.keys, self.values = (
@@ -27,6 +29,8 @@ class GlobalContext(nn.Module):
 
 
 class GlobalInterContext(GlobalContext):
+    """MLIC++'s inter-slice global context: linear attention over the whole of the earlier slices."""
+
     def __init__(self, inputs: int) -> None:
         super().__init__(inputs, 3 * SLICE)
         self.skip = nn.Linear(3 * SLICE, CONTEXT)
@@ -39,6 +43,8 @@ class GlobalInterContext(GlobalContext):
 
 
 class GlobalIntraContext(GlobalContext):
+    """MLIC++'s intra-slice global context: this slice's anchors, matched by the previous slice."""
+
     def __init__(self) -> None:
         super().__init__(SLICE, CONTEXT)
 
@@ -54,7 +60,7 @@ class GlobalIntraContext(GlobalContext):
 
 
 class LocalContext(nn.Module):
-    """Attention among the 25 cells around each position."""
+    """MLIC++'s local context: checkerboard attention among the 25 cells around each position."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -5,14 +5,15 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from ...bitstream.tables import SMALLEST_SCALE
 from ..checkerboard import take
 from ..config import NetworkConfig
 from ..convolution import MapConv
 from ..schedule import Schedule, SliceCoder, Step
-from ..sources import SMALLEST_SCALE, Gaussian, Source, Tabulated
+from ..sources import Gaussian, Source, Tabulated
+from .blocks import LATENT, SLICE, WIDTH, Chain, at_least
 from .contexts import CONTEXT, HIDDEN, GlobalInterContext, GlobalIntraContext, LocalContext
 from .hyperprior import FactorisedPrior, HyperSynthesis
-from .layers import LATENT, SLICE, WIDTH, Chain, at_least
 
 
 def _convolutions(*widths: int) -> Chain:
@@ -20,7 +21,7 @@ def _convolutions(*widths: int) -> Chain:
 
 
 class HalfCoder(nn.Module):
-    """Predicts one half of one slice, asks the source for it, and predicts what rounding lost."""
+    """MLIC++'s entropy parameters and latent residual prediction as published, for half of a slice."""
 
     def __init__(self, config: NetworkConfig, start: int, inputs: int) -> None:
         super().__init__()
@@ -43,6 +44,8 @@ class HalfCoder(nn.Module):
 
 
 class Slice(SliceCoder):
+    """The contexts and the two half coders of the 32 channels from `start`."""
+
     def __init__(self, config: NetworkConfig, start: int) -> None:
         super().__init__()
         anchor_inputs, other_inputs = 2 * LATENT, CONTEXT
@@ -57,6 +60,8 @@ class Slice(SliceCoder):
 
 
 class EntropyModel(Schedule):
+    """MLIC++'s multi-reference entropy model as published: ten slices, and one rate."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.prior, self.hyper_synthesis = FactorisedPrior(), HyperSynthesis()

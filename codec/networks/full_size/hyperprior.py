@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ...bitstream.tables import TOTAL_COUNT
 from ..config import NetworkConfig
 from ..convolution import MapConv
-from ..sources import TOTAL_COUNT, Tabulated
-from .layers import LATENT, WIDTH, Chain, Doubling
+from ..sources import Tabulated
+from .blocks import LATENT, WIDTH, Chain, Doubling
 
 FILTERS = (1, 3, 3, 3, 3, 1)
 FIRST_SPREAD = 10
@@ -18,6 +19,8 @@ REACH = 63
 
 
 class HyperAnalysis(nn.Module):
+    """The published hyper-analysis h_a: from the latent to the hyper-latent."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         later = (MapConv(WIDTH, WIDTH, 3, stride=stride) for stride in (1, 2, 1, 2))
@@ -28,6 +31,8 @@ class HyperAnalysis(nn.Module):
 
 
 class HyperSynthesis(nn.Module):
+    """The published hyper-synthesis h_s: from the hyper-latent to features at each latent position."""
+
     def __init__(self) -> None:
         super().__init__()
         wider = LATENT * 3 // 2

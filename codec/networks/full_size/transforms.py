@@ -5,10 +5,12 @@ from torch import Tensor, nn
 
 from ..config import NetworkConfig
 from ..convolution import MapConv
-from .layers import LATENT, WIDTH, Chain, Doubling, Energy, Gelu
+from .blocks import LATENT, WIDTH, Chain, Doubling, Energy, Gelu
 
 
 class Plain(nn.Module):
+    """A residual block that keeps the size."""
+
     def __init__(self, inputs: int = WIDTH, outputs: int = WIDTH) -> None:
         super().__init__()
         self.branch = Chain(MapConv(inputs, outputs, 3), MapConv(outputs, outputs, 3)).append(Gelu())
@@ -19,7 +21,7 @@ class Plain(nn.Module):
 
 
 class Rescaling(nn.Module):
-    """Normalises on the way down, and undoes that on the way up."""
+    """A residual block that halves the size and normalises (GDN), or doubles it and undoes that."""
 
     def __init__(self, inputs: int, up: bool) -> None:
         super().__init__()
@@ -34,6 +36,8 @@ class Rescaling(nn.Module):
 
 
 class Analysis(nn.Module):
+    """The published analysis transform g_a: from pixels to the latent."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         blocks = [block for inputs in (3, WIDTH, WIDTH) for block in (Rescaling(inputs, up=False), Plain())]
@@ -44,6 +48,8 @@ class Analysis(nn.Module):
 
 
 class Synthesis(nn.Module):
+    """The published synthesis transform g_s: from the decoded latent to pixels."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         first = WIDTH if config.full_size == 2023 else LATENT

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.training.photos import _read_with_boxes
-from clipcodec.evaluation.class_names import VOC_CLASSES
+from clipcodec.codec.training.crops import _read_with_boxes
 from clipcodec.evaluation.datasets import open_dataset
-from clipcodec.evaluation.models.detections import Detections, encode_masks
-from clipcodec.evaluation.models.model import as_batch
-from clipcodec.evaluation.scores import score
+from clipcodec.evaluation.datasets.class_names import VOC_CLASSES
+from clipcodec.evaluation.judges.found_objects import Detections, encode_masks
+from clipcodec.evaluation.judges.judge import as_batch
+from clipcodec.evaluation.statistics.set_scores import score
 from clipcodec.evaluation.tasks.detection import Detection
 from clipcodec.evaluation.tasks.segmentation import Segmentation
 from PIL import Image

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.text_files import read_table
+from clipcodec.common.text_files import read_table
 from clipcodec.evaluation.report.options import ReportOptions
 from clipcodec.evaluation.report.series import read_sets
 from clipcodec.evaluation.report.writing import write_report
-from clipcodec.evaluation.results import Curve, Point, Setting, write_curve
+from clipcodec.evaluation.results.curves import Curve, Point, Setting, write_curve
 from PIL import Image
 
 

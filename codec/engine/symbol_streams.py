@@ -1,0 +1,111 @@
+"""The schedule's two coding sources: one rounds and writes, the other reads. Each takes a batch."""
+
+import binascii
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...common.errors import ClipcodecError
+from ..bitstream.container import Stream
+from ..bitstream.entropy_coding import (
+    GAUSSIANS,
+    LARGEST_SYMBOL,
+    SymbolReader,
+    Tables,
+    information,
+    write_symbols,
+)
+from ..bitstream.tables import choose_shift, scale_positions, table_indices
+from ..networks.sources import Gaussian, Latents, Part, Prediction
+
+SPARE_BITS = 1024
+TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can hold"
+
+
+def _ladder(prediction: Prediction) -> tuple[np.ndarray, Tables]:
+    """Where each symbol falls among some tables, a row for each image."""
+    if isinstance(prediction, Gaussian):
+        return scale_positions(prediction.log_scale.flatten(1).cpu().numpy()), GAUSSIANS
+    counts, places = prediction.counts.cpu().numpy(), np.arange(prediction.mean[0].numel())
+    return np.tile(places % len(counts) + 0.5, (len(prediction.mean), 1)), Tables(counts.__getitem__)
+
+
+def _checksum(parts: Sequence[np.ndarray], image: int) -> int:
+    return (
+        binascii.crc32(np.concatenate([part[image] for part in parts]).astype("<i2", copy=False).data)
+        & 0xFFFF
+    )
+
+
+class WritingSource:
+    """The encoder's source: it rounds the true latents, and keeps the symbols to code them."""
+
+    def __init__(self, latents: Latents) -> None:
+        self._latents = latents
+        self._symbols: list[np.ndarray] = []
+        self._ladders: list[tuple[np.ndarray, Tables]] = []
+
+    def symbols(self, part: Part, prediction: Prediction) -> Tensor:
+        rounded = prediction.in_steps(part(self._latents)).round_()
+        flat = rounded.flatten(1).cpu().numpy()
+        if not np.abs(flat).max(initial=0) <= LARGEST_SYMBOL:
+            raise ClipcodecError("the model produced a value too large to code")
+        self._symbols.append(flat.astype(np.int16))
+        self._ladders.append(_ladder(prediction))
+        return rounded
+
+    def stream(self, image: int) -> Stream:
+        """Codes one image's symbols, once the schedule has run."""
+        shift = choose_shift([positions[image] for positions, _ in self._ladders])
+        parts = [
+            (symbols[image], table_indices(positions[image], shift), tables)
+            for symbols, (positions, tables) in zip(self._symbols, self._ladders, strict=True)
+        ]
+        return Stream(shift, _checksum(self._symbols, image), write_symbols(parts))
+
+
+class ReadingSource:
+    """The decoder's source: it reads each part's symbols from a stream for each image."""
+
+    def __init__(self, streams: Sequence[Stream], latent_symbols: int) -> None:
+        """`latent_symbols` is how many follow the hyper-latent's in each stream."""
+        self._streams, self._readers = streams, [SymbolReader(stream.payload) for stream in streams]
+        self._latent_symbols = latent_symbols
+        self._symbols: list[np.ndarray] = []
+
+    def symbols(self, part: Part, prediction: Prediction) -> Tensor:
+        positions, tables = _ladder(prediction)
+        rows = []
+        for stream, reader, row in zip(self._streams, self._readers, positions, strict=True):
+            indices = table_indices(row, stream.table_shift)
+            rows.append(reader.read(indices, tables))
+            if not self._symbols and not reader.words_left:
+                self._check_claim(stream, reader, rows[-1], information(rows[-1], indices, tables))
+        self._symbols.append(np.stack(rows))
+        return torch.from_numpy(self._symbols[-1]).to(prediction.mean).view(prediction.mean.shape)
+
+    def _check_claim(self, stream: Stream, reader: SymbolReader, hyper: np.ndarray, bits: float) -> None:
+        """Refuses a payload that has run dry in the hyper-latent, before any network runs on its area.
+
+        Only a stream's last zeros cost no bytes. So if the hyper-latent alone is worth far more than the
+        payload, every later symbol is zero, and the checksum can be tested now.
+        """
+        if bits < 2 * 8 * len(stream.payload) + SPARE_BITS:
+            return
+        if not reader.finished:
+            raise ClipcodecError(TOO_FEW_BYTES)
+        checksum, zeros = binascii.crc32(hyper.astype("<i2").data), memoryview(bytes(2**20))
+        for left in range(2 * self._latent_symbols, 0, -len(zeros)):
+            checksum = binascii.crc32(zeros[:left], checksum)
+        if checksum & 0xFFFF != stream.symbol_checksum:
+            raise ClipcodecError(TOO_FEW_BYTES)
+
+    def verify(self) -> None:
+        """Raises an error unless every symbol came out as written, once the schedule has run."""
+        for image, (stream, reader) in enumerate(zip(self._streams, self._readers, strict=True)):
+            if _checksum(self._symbols, image) != stream.symbol_checksum or not reader.finished:
+                raise ClipcodecError(
+                    "the file is damaged: it does not decode to the symbols that were written"
+                )

@@ -1,0 +1,1 @@
+"""What every other package needs, and is about neither images nor networks."""

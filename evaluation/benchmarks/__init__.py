@@ -1,1 +1,0 @@
-"""Times and peak memory, each beside its peer's in the same run."""

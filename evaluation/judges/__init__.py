@@ -1,0 +1,1 @@
+"""The vision models that judge decoded images, with one interface for each kind."""

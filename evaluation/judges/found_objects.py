@@ -1,0 +1,29 @@
+"""Objects in one image, whether a model found them or a dataset lists them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from pycocotools import mask as run_lengths
+
+CONFIDENT = 0.5
+
+
+class Detections(NamedTuple):
+    """Boxes are (left, top, right, bottom) in pixels from the image's corner. Masks are COCO run lengths."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    labels: Sequence[str]
+    masks: Sequence[Any] | None = None
+
+    def confident(self) -> "Detections":
+        """Returns those whose confidence is at least `CONFIDENT`."""
+        kept = np.flatnonzero(self.scores >= CONFIDENT).tolist()
+        masks = None if self.masks is None else [self.masks[index] for index in kept]
+        return Detections(self.boxes[kept], self.scores[kept], [self.labels[index] for index in kept], masks)
+
+
+def encode_masks(masks: np.ndarray) -> list[Any]:
+    """Turns booleans shaped (objects, height, width) into COCO's run lengths."""
+    return list(run_lengths.encode(np.asfortranarray(masks.transpose(1, 2, 0), np.uint8)))

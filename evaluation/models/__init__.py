@@ -1,1 +1,0 @@
-"""Adapters that give each library's models one interface."""

@@ -1,0 +1,1 @@
+"""The results folder: what a sweep writes and a report reads."""

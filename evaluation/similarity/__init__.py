@@ -1,0 +1,1 @@
+"""Measures such as ML-CLIPSim, run on image files."""

@@ -1,0 +1,1 @@
+"""The speed benchmark. Each `time_` module races one feature against its peers."""

@@ -1,0 +1,1 @@
+"""From evidence on single images to scores of sets, and from curves to BD-Rate."""

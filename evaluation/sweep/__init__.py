@@ -1,0 +1,1 @@
+"""Coding a dataset with several codecs at several qualities, and judging every decoded image."""

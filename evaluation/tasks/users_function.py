@@ -1,0 +1,101 @@
+"""The user's own `module:callable`, scored by agreement with its outputs on the originals."""
+
+import inspect
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from rapidfuzz.distance import Levenshtein
+from torch import Tensor
+from torchvision.transforms.v2.functional import to_pil_image
+
+from ...common.errors import ClipcodecError
+from ...common.importing import import_named
+from ...metric.measure import cosine
+from ..cache import content_key, file_digest
+from ..codecs import PILLOW_CODECS
+from ..datasets import Dataset, Sample
+from ..statistics.set_scores import Evidence
+from .box_matching import CocoMatcher, as_coco_objects
+from .output_kinds import Output, as_output, plain
+from .segmentation import iou_tally
+from .task import Task, all_or_nothing
+
+PROBES, PROBE_QUALITY = 8, 10
+
+
+class UsersFunction(Task[Output]):
+    """Agreement of the user's function with its own outputs on the originals.
+
+    The callable takes a Pillow image. What it returns decides how agreement is counted.
+
+    Its weights could be anywhere, so its results are reused only if it has a `version` attribute.
+    """
+
+    def __init__(self, name: str, dataset: Dataset) -> None:
+        module, self._call = import_named(name)
+        self.name = name
+        # Its outputs tell whether the curves of earlier runs can be compared with this one's.
+        probes = []
+        for sample in dataset.samples[:: math.ceil(len(dataset.samples) / PROBES)]:
+            image = dataset.image(sample)
+            worse = PILLOW_CODECS["jpeg"].round_trip(image, PROBE_QUALITY).image
+            probes += [self._output(sample, image), self._output(sample, worse)]
+        self._kind = probes[0].kind
+        stated = getattr(self._call, "version", None)
+        facts = file_digest(Path(inspect.getfile(module))), plain(probes), str(stated)
+        super().__init__(name, f"source and outputs {content_key(*facts)[:16]}", labelled=False)
+        self.reusable = stated is not None
+
+    def _output(self, sample: Sample, image: Image.Image) -> Output:
+        with torch.no_grad():
+            returned = self._call(image)
+        try:
+            return as_output(returned)
+        except ValueError as error:
+            raise ClipcodecError(f"{self.name}, on {sample.id}: {error}") from error
+
+    def predict(self, sample: Sample, images: Tensor) -> list[Output]:
+        return [self._output(sample, to_pil_image(image)) for image in images]
+
+    def target(self, sample: Sample, original: Tensor) -> Output:
+        (output,) = self.predict(sample, original)
+        if output.kind == "nothing":
+            raise ClipcodecError(
+                f"{self.name} returns None for {sample.id}: return its answer, or '' or [] for no answer"
+            )
+        if output.kind != self._kind:
+            raise ClipcodecError(
+                f"{self.name} returns {self._kind} at first, and {output.kind} for {sample.id}"
+            )
+        return output
+
+    def judge(self, prediction: Output, target: Output) -> dict[str, Evidence]:
+        given, wanted = prediction.value, target.value
+        if target.kind in ("text", "a decision"):
+            evidence: dict[str, Evidence] = {f"{self.name} outputs kept (%)": all_or_nothing(given == wanted)}
+            if target.kind == "text":
+                text = given if prediction.kind == "text" else ""
+                evidence[f"{self.name} text kept (%)"] = 100 * Levenshtein.normalized_similarity(text, wanted)
+            return evidence
+        if prediction.kind != target.kind or (target.kind != "detections" and given.shape != wanted.shape):
+            raise ClipcodecError(
+                f"{self.name} returns another kind or shape for a decoded image than for its original"
+            )
+        if target.kind == "detections":
+            matcher = CocoMatcher((0, 0), as_coco_objects(wanted.confident()))
+            return {f"{self.name} box AP kept (%)": {"coco-ap": matcher.match(given, "bbox")}}
+        if target.kind == "a class map":
+            return {f"{self.name} mIoU kept (%)": iou_tally(given, wanted)}
+        return {f"{self.name} cosine (%)": 100 * cosine(*_unit_scale(given, wanted)).item()}
+
+    def show(self, sample: Sample, prediction: Output, canvas: Image.Image) -> str:
+        return str(prediction.value)[:80] if prediction.kind in ("text", "a decision") else ""
+
+
+def _unit_scale(*arrays: Any) -> list[Tensor]:
+    """`cosine` would take very small numbers for zeros, and very large ones would overflow."""
+    return [torch.from_numpy(values.ravel() / (np.abs(values).max() or 1)) for values in arrays]

@@ -1,0 +1,1 @@
+"""ML-CLIPSim: CLIP's image tower, the cosines between its features, and their pooling into one score."""

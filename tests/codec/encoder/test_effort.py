@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+from clipcodec.codec import ClipcodecError, Codec
+from clipcodec.codec.encoder.effort import _windows
+from clipcodec.evaluation.codecs import load_codec
+from clipcodec.evaluation.judges.judge import as_batch
+from clipcodec.metric import load_measure
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+
+@pytest.fixture(scope="module")
+def small(photo):
+    return photo.resize((112, 80))
+
+
+def test_effort_keeps_more_for_a_network_that_it_never_saw(codec, photo):
+    image, measure = photo.resize((160, 160)), load_measure("resnet18")
+    refined = codec.compress(image, 20, effort=6)
+    plain = codec.compress(image, max_bytes=round(1.06 * len(refined)))
+    decoded = as_batch(codec.decompress_batch([refined, plain])) / 255
+    with_effort, without = measure(as_batch([image]) / 255, decoded)
+    assert len(plain) >= len(refined) and with_effort > without
+
+
+def test_effort_is_repeatable_in_any_mode_and_draws_none_of_the_callers_random_numbers(codec, small):
+    state = torch.get_rng_state()
+    with torch.inference_mode():
+        data = Codec.load(device="cpu").compress(small, effort=1)
+    assert torch.equal(state, torch.get_rng_state())
+    assert data == codec.compress(small, effort=1) != codec.compress(small)
+
+
+def test_effort_keeps_a_budget(codec, small):
+    assert 450 < len(codec.compress(small, max_bytes=500, effort=1)) <= 500
+
+
+@pytest.mark.parametrize("size", [(1, 1), (350, 17)])
+def test_effort_takes_any_size_and_a_flat_colour(codec, size):
+    image = Image.new("RGB", size, (200, 30, 90))
+    plain, refined = (
+        np.asarray(codec.decompress(codec.compress(image, effort=n, exact=False)), float) for n in (0, 1)
+    )
+    assert refined.shape == plain.shape and np.abs(refined - plain).mean() < 5
+
+
+@given(st.integers(1, 128), st.integers(1, 128))
+def test_windows_cover_a_latent_once(rows, columns):
+    covered = torch.zeros(1, rows, columns)
+    for window in _windows(rows, columns):
+        window.of(covered).add_(1)
+    assert (covered == 1).all()
+
+
+@pytest.mark.parametrize("effort", [-1, 101, 0.5, "8"])
+def test_a_wrong_effort_is_refused(codec, small, effort):
+    with pytest.raises(ClipcodecError, match="effort is a whole number"):
+        codec.compress(small, effort=effort)
+
+
+def test_a_rerun_with_effort_does_not_take_the_plain_files_for_its_own(cli, small):
+    for name in "ab":
+        small.save(f"{name}.png")
+    cli("compress", ".")
+    assert cli("compress", ".", "--effort", 1)[2].count("--force") == 2
+    assert "wrote 2 of" in cli("compress", ".", "--effort", 1, "--force")[1]
+
+
+def test_a_sweep_tells_effort_apart_and_marks_its_networks():
+    plain, refined = load_codec("mse", "cpu"), load_codec("mse:effort=2", "cpu")
+    assert refined.name == "mse at effort 2" and refined.version != plain.version
+    assert plain.trained_through == []
+    assert refined.trained_through == ["clip", "efficientnet_b0.ra_in1k", "mobilenetv2_100.ra_in1k"]

@@ -1,0 +1,113 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from clipcodec.checkpoints import shipped_models
+from clipcodec.codec import ClipcodecError, Codec
+from clipcodec.codec.bitstream.container import OVERHEAD, pack, unpack
+from clipcodec.codec.engine.model_file import load_model
+from clipcodec.codec.networks.checkerboard import Checkerboard
+from clipcodec.evaluation.tasks.fidelity import psnr
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 100), st.integers(1, 100), st.integers(0, 100))
+@example(1, 1, 50)
+@example(1, 700, 0)
+def test_any_size_round_trips(codec, photo, width, height, quality):
+    decoded = codec.decompress(codec.compress(photo.resize((width, height)), quality, exact=False))
+    assert (decoded.size, decoded.mode) == ((width, height), "RGB")
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_quality_runs_evenly_in_log_rate(name, photo):
+    codec = Codec.load(name, "cpu")
+    files = [codec.compress(photo, quality) for quality in range(0, 101, 20)]
+    bpp = np.array([8 * len(data) / 512**2 for data in files])
+    assert 0.03 < bpp[0] < 0.08 and 0.7 < bpp[-1] < 1.4
+    assert np.all((bpp[1:] / bpp[:-1] > 1.5) & (bpp[1:] / bpp[:-1] < 2.2))
+    scores = [psnr(photo, codec.decompress(data)) for data in files]
+    assert scores == sorted(scores) and scores[0] > 19 and scores[-1] > 32
+
+
+@pytest.mark.parametrize("quality", [0, 50, 100])
+def test_bytes_and_pixels_match_what_training_estimates(photo, quality):
+    codec, images = Codec.load(device="cpu", precision="float32"), torch.tensor(np.array(photo))[None] / 255
+    with torch.no_grad():
+        board = Checkerboard(32, 32, torch.device("cpu"))
+        estimate = load_model("clipsim")(images.permute(0, 3, 1, 2), torch.tensor([float(quality)]), board)
+    data = codec.compress(photo, quality)
+    assert 8 * (len(data) - OVERHEAD) / 512**2 == pytest.approx(estimate.bpp.item(), rel=0.02)
+    estimated = (estimate.images[0].permute(1, 2, 0).clamp(0, 1) * 255).round().byte().numpy()
+    assert psnr(Image.fromarray(estimated), codec.decompress(data)) > 45
+
+
+@pytest.mark.parametrize("name", sorted({*shipped_models(), *(path.stem for path in GOLDEN.glob("*.clc"))}))
+def test_stored_files_still_decode(codec, name):
+    """A model that changes or leaves the manifest fails here, and so does one that has no golden file."""
+    decoded, expected = (
+        codec.decompress((GOLDEN / f"{name}.clc").read_bytes()),
+        Image.open(GOLDEN / f"{name}.png"),
+    )
+    assert psnr(expected.convert("RGB"), decoded.convert("RGB")) >= 48
+    assert decoded.convert("RGBA").getchannel("A") == expected.convert("RGBA").getchannel("A")
+
+
+@pytest.mark.parametrize("quality", [0, 50, 100])
+@pytest.mark.parametrize("colour", ["black", "white", "red", "blue"])
+def test_flat_colour_stays_true(codec, colour, quality):
+    image = Image.new("RGB", (96, 96), colour)
+    assert psnr(image, codec.decompress(codec.compress(image, quality, exact=False))) > 22
+
+
+@pytest.mark.parametrize("quality", [0, 100])
+def test_harsh_noise_does_not_blow_up(codec, quality):
+    image = Image.fromarray(np.random.default_rng(0).integers(2, size=(96, 96, 3), dtype=np.uint8) * 255)
+    assert psnr(image, codec.decompress(codec.compress(image, quality, exact=False))) > 5
+
+
+@given(st.data())
+def test_damage_behind_a_valid_checksum_is_still_caught(codec, photo, data):
+    contents = unpack(codec.compress(photo.resize((48, 48))))
+    payload = (stream := contents.streams[0]).payload
+    other = data.draw(st.binary(max_size=200) | st.integers(0, len(payload) - 1).map(lambda n: payload[:n]))
+    with pytest.raises(ClipcodecError, match="damaged"):
+        codec.decompress(pack(contents._replace(streams=[stream._replace(payload=other)])))
+
+
+def test_an_unknown_model_is_named(codec, photo):
+    contents = unpack(codec.compress(photo))
+    with pytest.raises(ClipcodecError, match="010203, which is not at hand"):
+        codec.decompress(pack(contents._replace(model=b"\1\2\3")))
+
+
+@pytest.mark.parametrize("quality", [-1, 101, 0.5, "50"])
+def test_bad_quality_is_refused(codec, photo, quality):
+    with pytest.raises(ClipcodecError, match="quality"):
+        codec.compress(photo, quality)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"name_or_path": "nope"}, "no model 'nope'"),
+        ({"name_or_path": __file__}, "not a clipcodec model"),
+        ({"device": "abacus"}, "device"),
+        ({"precision": "int4"}, "precision"),
+    ],
+)
+def test_bad_loading_is_explained(arguments, message):
+    with pytest.raises(ClipcodecError, match=message):
+        Codec.load(**arguments)
+
+
+def test_loading_leaves_random_numbers_alone():
+    before = torch.get_rng_state()
+    Codec.load()
+    assert torch.equal(before, torch.get_rng_state())
