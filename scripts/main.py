@@ -31,7 +31,8 @@ COMMANDS = (
 )
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
+    """Builds the parser of every command."""
     parser = argparse.ArgumentParser(prog="clipcodec", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
@@ -45,7 +46,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         module.describe(command)
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status. An error that the user can mend takes one line."""
+    arguments = build_parser().parse_args(argv)
     # torch then asks Linux for huge pages, which saves a tenth of the time on a large image.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Pillow's own guard is below our limit, which is checked before any pixel is read.

@@ -1,4 +1,4 @@
-"""The `.clc` container. docs/format.md specifies it. Reading one needs no torch."""
+"""The `.clc` container. docs/reference/format.md specifies it. Reading one needs no torch."""
 
 import io
 import math

@@ -1,4 +1,4 @@
-"""Images that are stored without loss: their mode's name, and a PNG file. docs/format.md specifies it."""
+"""Images that are stored without loss, as their mode's name and a PNG file: see docs/reference/format.md."""
 
 import io
 import struct

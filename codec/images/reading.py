@@ -1,6 +1,7 @@
 """Any still image as a `Raster`: upright, with all that its file declares applied or refused by name."""
 
 import io
+import os
 import re
 import struct
 import warnings
@@ -112,7 +113,7 @@ def _file_behind(image: Image.Image) -> bytes:
     if (file := getattr(image, "fp", None)) and not getattr(file, "closed", False):
         file.seek(0)
         return file.read()
-    path = Path(getattr(image, "filename", ""))
+    path = Path(os.fsdecode(getattr(image, "filename", "")))
     return path.read_bytes() if path.is_file() else b""
 
 

@@ -1,4 +1,4 @@
-"""What a TOML recipe may say. docs/training.md explains each key."""
+"""What a TOML recipe may say. docs/reference/recipes.md explains each key."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self

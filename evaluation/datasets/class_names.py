@@ -44,6 +44,8 @@ def match_classes(
     matched = {}
     for label in labelled:
         name = class_name(label)
+        if not name:
+            raise ClipcodecError("a labelled object has no class name")
         matched[label] = renames.get(name, name if name in known else renames.get(ALL_OTHERS, name))
     if unknown := sorted({name for name in matched.values() if name and name not in known}):
         choices = sorted(set(known) - {"n/a"})

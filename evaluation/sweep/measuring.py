@@ -26,6 +26,8 @@ from .round_trips import Decoded, Variant, round_trips
 from .storage import Lossless, compressed_on_disk, lossless_part, on_disk
 
 EXAMPLES, EXAMPLE_BPP, EXAMPLE_SIDE = 2, 0.12, 448
+# Raise this when any file comes to be read as other pixels, so that its cached results are not reused.
+READING_VERSION = 2
 
 
 class Contender(NamedTuple):
@@ -98,8 +100,8 @@ class _Run:
         self._targets = [sample.target_digest() for sample in dataset.samples]
 
     def _image_key(self, sample: Sample) -> str:
-        key = content_key(file_digest(sample.path), self._dataset.labels, self._dataset.protocol)
-        return content_key(key, sample.frame) if sample.frame == "upright" else key
+        facts = self._dataset.labels, self._dataset.protocol, sample.frame
+        return content_key(file_digest(sample.path), READING_VERSION, *facts)
 
     def _is_known(self, sample: int, variant: Variant, task: Task[Any] | None) -> bool:
         return (task is None or task.reusable) and self._key(sample, variant, task) in self._cache
@@ -163,8 +165,7 @@ class _Run:
             variant, values = Variant(contender.name, quality), {}
             for task in self._tasks:
                 evidence = [self._cache[self._key(sample, variant, task)] for sample in samples]
-                # An earlier version's cache may have mask AP for only the images that have masks.
-                for name in (name for name in evidence[0] if all(name in one for one in evidence)):
+                for name in evidence[0]:
                     values[name] = [one[name] for one in evidence]
                     versions[name] = f"{task.version}, labels {labels}" if task.labelled else task.version
             bpp, stored = zip(*(self._cache[self._key(sample, variant)] for sample in samples), strict=True)

@@ -1,4 +1,4 @@
-"""A sweep, as a TOML file or the command line describes it. docs/evaluating.md explains each key."""
+"""A sweep, as a TOML file or the command line describes it. docs/reference/evaluation.md has its keys."""
 
 import os
 from functools import cache
@@ -63,7 +63,7 @@ class SetPlan(BaseModel, extra="forbid"):
 
     def tasks(self, dataset: Dataset, runtime: Runtime) -> list[Task[Any]]:
         """Loads every judge, and returns a task for each."""
-        return [
+        judged: list[Task[Any]] = [
             *(Classification(load_classifier(name, runtime), dataset) for name in self.classifier),
             *(
                 Detection(load_detector(name, runtime), dataset, runtime, self.classes)
@@ -71,9 +71,12 @@ class SetPlan(BaseModel, extra="forbid"):
             ),
             *(Segmentation(load_segmenter(name, runtime), dataset, self.classes) for name in self.segmenter),
             *(Answering(VisionLanguageModel(name, runtime), dataset) for name in self.vlm),
-            *(UsersFunction(name, dataset) for name in self.callable),
-            *(Fidelity(kind, runtime) for kind in self.fidelity),
         ]
+        for task in judged:
+            if dataset.labels != "none" and not task.labelled:
+                task.notes.append(f"the labels do not suit {task.name}, so it is scored by agreement")
+        functions = [UsersFunction(name, dataset) for name in self.callable]
+        return [*judged, *functions, *(Fidelity(kind, runtime) for kind in self.fidelity)]
 
 
 class Plan(BaseModel, extra="forbid"):

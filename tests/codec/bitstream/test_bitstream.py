@@ -68,7 +68,7 @@ def test_symbols_round_trip(parts):
 
 
 class SpecifiedDecoder:
-    """The decoder of docs/format.md, without constriction."""
+    """The decoder of docs/reference/format.md, without constriction."""
 
     def __init__(self, payload):
         self.words = [int.from_bytes(payload[i : i + 4], "little") for i in range(0, len(payload), 4)]

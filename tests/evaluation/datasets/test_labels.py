@@ -12,6 +12,7 @@ from clipcodec.evaluation.datasets.class_names import VOC_CLASSES
 from clipcodec.evaluation.judges.found_objects import Detections, encode_masks
 from clipcodec.evaluation.judges.judge import as_batch
 from clipcodec.evaluation.statistics.set_scores import score
+from clipcodec.evaluation.sweep import plan
 from clipcodec.evaluation.tasks.detection import Detection
 from clipcodec.evaluation.tasks.segmentation import Segmentation
 from PIL import Image
@@ -239,3 +240,14 @@ def test_a_list_is_joined_by_path():
         write("list.txt", text)
         with pytest.raises(ClipcodecError, match=message):
             open_dataset(Path("set"), [], Path("list.txt"))
+
+
+def test_labels_of_another_kind_than_the_judges_are_mentioned(runtime, monkeypatch):
+    monkeypatch.setattr(plan, "load_segmenter", lambda *_: Segmenter())
+    (task,) = plan.SetPlan(images="set", segmenter=["any"], fidelity=[]).tasks(coco(), runtime)
+    assert not task.labelled and "by agreement" in task.notes[0]
+
+
+def test_an_object_needs_a_name(detect):
+    with pytest.raises(ClipcodecError, match="no class name"):
+        detect(voc(xml=XML.replace("person", "")))
