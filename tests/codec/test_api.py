@@ -128,6 +128,7 @@ def as_tensor(image):
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.slow
 def test_pillow_and_a_data_loader(codec, small, tmp_path, start):
     for name in "ab":
         (tmp_path / name).mkdir()

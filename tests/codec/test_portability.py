@@ -44,6 +44,7 @@ MACHINES = {
 
 
 @pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.slow
 def test_files_cross_both_ways(codec, photo, tmp_path, machine):
     photo = photo.crop((0, 0, 500, 375))
     photo.save(tmp_path / "photo.png")

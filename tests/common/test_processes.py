@@ -41,6 +41,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_no_finished_file(photo):
     make_photos(photo, 80)
     run(1, "compress", "photos", "-o", "one")
@@ -57,6 +58,7 @@ def test_a_killed_worker_loses_no_finished_file(photo):
     assert one | {".clipcodec": None} == two | {".clipcodec": None}
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_the_same_curves(photo):
     make_photos(photo, 5)
     for count in (1, 2):
@@ -64,6 +66,7 @@ def test_a_sweep_gives_the_same_curves(photo):
     assert read_curve(Path("1/clipsim.curve.json")) == read_curve(Path("2/clipsim.curve.json"))
 
 
+@pytest.mark.slow
 def test_training_gives_the_same_weights(photo):
     make_photos(photo, 6)
     Path("r.toml").write_text(

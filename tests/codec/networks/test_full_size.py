@@ -63,6 +63,7 @@ class Recording(CountingSource):
 
 
 @pytest.mark.parametrize("training", [False, True])
+@pytest.mark.slow
 def test_every_tensor_of_the_trace_is_matched(imported, training):
     network, trace, board = load_model(imported[0]), imported[1], Checkerboard(4, 8, torch.device("cpu"))
     coder, found = network.schedule.slices[2], {}
@@ -97,6 +98,7 @@ def test_every_tensor_of_the_trace_is_matched(imported, training):
             assert (found[name] - expected).abs().max() < 1e-4, name
 
 
+@pytest.mark.slow
 def test_the_trace_image_comes_back_through_a_file(imported):
     codec, trace = Codec.load(imported[0], "cpu", "float32"), imported[1]
     data = codec.compress(Image.fromarray((255 * trace["x"][0]).round().byte().numpy()))
@@ -115,6 +117,7 @@ def test_the_trace_image_comes_back_through_a_file(imported):
         ({"h_a.reduction.2.bias": torch.full((192,), torch.nan)}, "not numbers"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_checkpoint_is_refused_by_name(shared, tmp_path, change, message):
     torch.save(spec_weights(shared, 2024) | change, tmp_path / "wrong.pth")
     with pytest.raises(ClipcodecError, match=message):
@@ -163,6 +166,7 @@ def untrained(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_one_rate_and_any_size(untrained, photo):
     fast, exact = (Codec.load(untrained, "cpu", precision) for precision in ("bfloat16", "float32"))
     for size in [(1, 1), (65, 30)]:
@@ -172,6 +176,7 @@ def test_one_rate_and_any_size(untrained, photo):
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "soap"])
+@pytest.mark.slow
 def test_it_trains_and_a_folder_of_models_is_one_curve(cli, untrained, photo, optimizer):
     Path("photos").mkdir()
     for turn in range(2):

@@ -63,6 +63,7 @@ def test_folding_norms_changes_no_detection(cat, monkeypatch):
     assert np.allclose(folded.boxes, plain.boxes, atol=0.1) and folded.labels == plain.labels
 
 
+@pytest.mark.slow
 def test_sharing_an_image_among_questions_changes_no_answer(cat):
     model, tokens = VisionLanguageModel(VLM, EXACT), torch.arange(0, 40000, 99)
     prompts = ["Is there a cat?", "What is the colour of the eyes in this picture?"]
@@ -73,6 +74,7 @@ def test_sharing_an_image_among_questions_changes_no_answer(cat):
     assert torch.allclose(shared[0][0], model.network(**inputs).logits[0, -1, tokens], atol=0.01)
 
 
+@pytest.mark.slow
 def test_both_kinds_of_question(cli):
     Path("set/SEED-Bench-image").mkdir(parents=True)
     Image.fromarray(data.chelsea()).save("set/SEED-Bench-image/17", "jpeg")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from clipcodec.checkpoints import find_model
 from clipcodec.evaluation.report.series import read_sets
 
@@ -51,6 +52,7 @@ def test_another_model_under_the_same_name_keeps_the_earlier_curve(cli, photos):
     assert f"'{earlier}'" in errors and qualities().keys() == {(PSNR, earlier), (MS_SSIM, "mine")}
 
 
+@pytest.mark.slow
 def test_two_runs_at_once(cli, photos):
     # Each waits between reading a curve and writing it, so that they would surely collide.
     script = (

@@ -44,6 +44,7 @@ def test_the_command_offers_every_subject():
 
 
 @pytest.mark.parametrize(("subject", "row"), ROWS.items())
+@pytest.mark.slow
 def test_each_subject_runs(cli, photo, monkeypatch, subject, row):
     for name, value in SMALL_SETTINGS.items():
         monkeypatch.setattr(f"clipcodec.evaluation.speed.{name}", value)

@@ -221,6 +221,7 @@ def test_names_stay_text(cli, photo):
     assert r"\textbackslash{}input\{a\_b\} 5\%" in latex([{"codec": r"\input{a_b} 5%"}])
 
 
+@pytest.mark.slow
 def test_the_demo(cli):
     status, output, _ = cli("demo")
     assert status == 0 and str(Path("clipcodec-demo/report/index.html")) in output
