@@ -94,6 +94,8 @@ def test_every_measure_behaves_alike(pairs, name):
     scores = sign * measure(reference, distorted)
     assert scores.shape == (3,) and scores[0] > scores[1] > scores[2]
     assert scores[0].item() == pytest.approx({"psnr": 100}.get(name, max(sign, 0)), abs=5e-3)
+    same, mild, rough = measure.distortion(reference, distorted).tolist()
+    assert same == pytest.approx(0, abs=5e-3) and same < mild < rough
     scores[2].backward()
     assert sign * measure(reference, distorted[2:].detach() + 0.002 * distorted.grad[2:].sign()) > scores[2]
     assert all(weight.grad is None for weight in measure.parameters())

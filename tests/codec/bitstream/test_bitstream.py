@@ -121,3 +121,8 @@ def test_a_scale_on_a_border_moves_the_borders():
     assert shift == 2
     for drift in (-tables.GUARD / 2, tables.GUARD / 2):
         assert tables.table_indices(positions + drift, shift).tolist() == [3, 7, 9]
+
+
+def test_a_scale_as_near_a_border_as_machines_differ_moves_the_borders():
+    # They have been seen to differ by 1e-11.
+    assert tables.choose_shift([np.array([7 + 1e-10])]) == tables.choose_shift([np.array([7 - 1e-10])]) == 1

@@ -11,6 +11,7 @@ from clipcodec.checkpoints import shipped_models, shipped_recipes
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.engine.model_file import ModelFile, load_model
 from clipcodec.codec.networks.checkerboard import Checkerboard
+from clipcodec.codec.networks.network import Estimate
 from clipcodec.codec.training.crops import Batch, Crops, split_photos
 from clipcodec.codec.training.drawings import random_drawing
 from clipcodec.codec.training.growing import grown
@@ -286,3 +287,18 @@ def test_a_finished_run_is_never_rewritten(cli, photos):
     assert "finished at step 6" in cli("train", "tiny.toml", "--data", photos)[1] and state() == before
     (model := Path("runs/tiny/model.safetensors")).unlink()
     assert cli("train", "tiny.toml", "--data", photos)[0] == 0 and model.read_bytes() == before[model][0]
+
+
+def test_the_loss_is_rate_plus_lambda_times_distortion_and_low_rates_weigh_more(recipe):
+    objective = Objective(recipe.model_copy(update={"target_bpp": (1 / 16, 1)}), CPU)
+    images, bpp = torch.zeros(1, 3, 4, 4), torch.tensor([0.5])
+    estimate = Estimate(images + 0.1, bpp, bpp)
+    low, high = (
+        objective(images, torch.zeros(1, 4), estimate, torch.tensor([level])) for level in (0.0, 100.0)
+    )
+    assert (low.item(), high.item()) == pytest.approx((8 * (0.5 + 20 * 0.01), 0.5 + 2000 * 0.01))
+
+
+def test_the_learning_rate_rises_holds_and_falls_to_zero(recipe):
+    rates = [recipe.learning_rate_at(progress) for progress in (0, 0.02, 0.3, 0.65, 1)]
+    assert rates == pytest.approx([5e-5, 1e-3, 1e-3, 5e-4, 0])

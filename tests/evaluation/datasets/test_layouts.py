@@ -128,3 +128,13 @@ def test_the_official_layouts(shared, folder, judge, labels, count):
 def test_classes_agree_with_the_official_list(shared):
     root = shared / "data/imagenet"
     assert open_dataset(root).samples == open_dataset(root / "val", labels=root / "val.txt").samples
+
+
+def test_imagenet_codes_the_centre_of_a_short_side_of_256(tmp_path):
+    (tmp_path / ESPRESSO).mkdir()
+    framed = Image.new("RGB", (1024, 512), "white")
+    framed.paste("black", (288, 32, 736, 480))
+    framed.save(tmp_path / ESPRESSO / "a.png")
+    dataset = open_dataset(tmp_path)
+    coded = np.asarray(dataset.image(dataset.samples[0]))
+    assert coded[2:-2, 2:-2].max() == 0 < coded[0].min()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
 import transformers
@@ -11,6 +12,7 @@ from clipcodec.evaluation.codecs import load_codec
 from clipcodec.evaluation.judges.classifiers import load_classifier
 from clipcodec.evaluation.judges.detectors import load_detector
 from clipcodec.evaluation.judges.judge import Runtime, as_batch, load_torchvision
+from clipcodec.evaluation.judges.segmenters import DINO, DinoPatches
 from clipcodec.evaluation.sweep.plan import default_workers
 from PIL import AvifImagePlugin
 
@@ -32,8 +34,6 @@ def test_a_classifier_gets_its_own_processors_values(tmp_path, photo, family):
 
 
 def test_a_model_without_a_head_is_refused(tmp_path, monkeypatch):
-    import timm
-
     config = transformers.ResNetConfig(depths=[1], hidden_sizes=[8])
     transformers.ResNetModel(config).save_pretrained(tmp_path)
     transformers.ConvNextImageProcessor().save_pretrained(tmp_path)
@@ -102,3 +102,18 @@ def test_workers_keep_to_a_containers_limit(monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 96)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
     assert default_workers(Runtime(torch.device("cuda"), torch.float32)) <= 1
+
+
+def test_a_timm_classifier_gets_timms_own_values(photo):
+    model, image = load_classifier("resnet18.a1_in1k", EXACT), photo.resize((224, 224))
+    config = timm.data.resolve_model_data_config(model.network) | {"crop_pct": 1.0}
+    expected = model.network(timm.data.create_transform(**config)(image)[None]).log_softmax(-1)
+    assert torch.allclose(model.predict(as_batch([image])), expected, atol=1e-3)
+
+
+def test_the_segmenters_backbone_gets_its_own_processors_values(photo):
+    backbone, image, seen = DinoPatches(), photo.resize((56, 56)), []
+    backbone.dino.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    backbone(as_batch([image]))
+    processor = transformers.AutoImageProcessor.from_pretrained(DINO, do_resize=False, do_center_crop=False)
+    assert torch.allclose(seen[0], processor(image, return_tensors="pt").pixel_values, atol=1e-5)

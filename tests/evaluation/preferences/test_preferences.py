@@ -4,11 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from clipcodec.evaluation.datasets import image_folder
 from clipcodec.evaluation.judges.found_objects import Detections
 from clipcodec.evaluation.preferences import opinion_sets, voters
 from clipcodec.evaluation.preferences.agreement import Judgements
 from clipcodec.evaluation.preferences.degradations import all_distortions
-from clipcodec.evaluation.preferences.pcmp_layout import Pair, read_pairs
+from clipcodec.evaluation.preferences.pair_building import build_pairs
+from clipcodec.evaluation.preferences.pcmp_layout import Pair, image_path, read_pairs
 from clipcodec.evaluation.preferences.pooling_fit import fit_pooling
 from clipcodec.evaluation.tasks.fidelity import psnr
 from clipcodec.metric.clipsim.pooling import FORMS
@@ -137,3 +139,18 @@ def test_scoring_folders(cli, photos):
     assert "9x9" in cli("score", photos, "small", "--measures", "psnr")[2]
     Path("small/1.jpg").unlink()
     assert "1.png has no counterpart" in cli("score", photos, "small")[2]
+
+
+def test_a_voter_prefers_the_image_that_changes_its_output_less(photos, tmp_path):
+    def squared_errors(reference, distorted):
+        return (distorted / 255 - reference / 255).square().mean((1, 2, 3)).tolist()
+
+    build_pairs(image_folder(photos), tmp_path / "pcmp", [voters.Voter("pixels", "1", squared_errors)], [], 1)
+    records = json.loads((tmp_path / "pcmp/labels.json").read_text())
+    assert len(records) > 10
+    for record in records:
+        reference, first, second = (
+            Image.open(image_path(tmp_path / "pcmp", record["image"], name))
+            for name in ("ref", record["p0"], record["p1"])
+        )
+        assert record["mean_vote"] == 0.5 + 0.5 * np.sign(psnr(reference, first) - psnr(reference, second))

@@ -149,3 +149,10 @@ def test_an_outside_curve_is_one_however_its_names_are_typed():
         Path("theirs.csv").write_text(f"codec,task,bpp,score\n{text}")
         with pytest.raises(ClipcodecError, match=message):
             reported("bd-rate", curves=["theirs.csv"])
+
+
+@pytest.mark.parametrize(("tolerance", "quality"), [(0.5, None), (1, 3), (4.9, 3), (5, 1), (30, 0)])
+def test_the_advised_quality_has_no_higher_one_below_the_tolerance(tolerance, quality):
+    measured("uncompressed", [24], {"a": [80]})
+    measured("jpeg", [1, 2, 3, 4], {"a": [50, 78, 75, 79]})
+    assert reported("tolerance", tolerance=tolerance)[0]["quality"] == quality

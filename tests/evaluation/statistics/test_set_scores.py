@@ -108,3 +108,9 @@ def test_miou_pools_pixels_over_images_and_skips_the_void():
     predictions = np.array([[0, 1, 1, 1], [1, 1, 1, 0]])
     assert whole(list(map(iou_tally, predictions, targets))) == pytest.approx(100 * (1 / 3 + 4 / 6) / 2)
     assert whole(list(map(iou_tally, targets.clip(0), targets))) == 100
+
+
+@pytest.mark.parametrize(("height", "expected"), [(4.9, 0), (5, 100)])
+def test_a_voc_hit_needs_half_the_union(height, expected):
+    found = detections([(0, 0, 10, height)], [1], ["cat"])
+    assert whole([{"voc2012-ap": match_voc(found, [LabelledBox("cat", (0, 0, 10, 10), False)])}]) == expected

@@ -231,3 +231,11 @@ def test_the_demo(cli):
         sum(point.values[task]) / 20 for name in ("clipsim", "uncompressed") for point in curves[name].points
     ]
     assert kept[0] < kept[-2] < kept[-1] == pytest.approx(100, abs=0.5)
+
+
+def test_a_rivals_rate_is_its_payload_alone(cli, photos):
+    cli(*JPEG_ALONE, "--qualities", 50)
+    coded = load_codec("jpeg").round_trip(Image.open(photos / "0.png"), 50)
+    assert (
+        read_curves()["jpeg"].points[0].bpp[0] == 8 * coded.counted / (64 * 48) < 8 * coded.stored / (64 * 48)
+    )
