@@ -57,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Pillow's own guard is below our limit, which is checked before any pixel is read.
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    # Pillow warns of damaged metadata, which we do without.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
     # A file's name may hold what the terminal's encoding lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     try:

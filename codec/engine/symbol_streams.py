@@ -21,6 +21,7 @@ from ..bitstream.tables import choose_shift, scale_positions, table_indices
 from ..networks.sources import Gaussian, Latents, Part, Prediction
 
 SPARE_BITS = 1024
+QUICK_TO_READ = 2**20  # symbols, or about a megapixel: so few need no early check
 TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can hold"
 
 
@@ -33,10 +34,8 @@ def _ladder(prediction: Prediction) -> tuple[np.ndarray, Tables]:
 
 
 def _checksum(parts: Sequence[np.ndarray], image: int) -> int:
-    return (
-        binascii.crc32(np.concatenate([part[image] for part in parts]).astype("<i2", copy=False).data)
-        & 0xFFFF
-    )
+    symbols = np.concatenate([part[image] for part in parts]).astype("<i2", copy=False)
+    return binascii.crc32(symbols.data) & 0xFFFF
 
 
 class WritingSource:
@@ -81,7 +80,8 @@ class ReadingSource:
         for stream, reader, row in zip(self._streams, self._readers, positions, strict=True):
             indices = table_indices(row, stream.table_shift)
             rows.append(reader.read(indices, tables))
-            if not self._symbols and not reader.words_left:
+            is_hyper_latent = not self._symbols
+            if is_hyper_latent and self._latent_symbols > QUICK_TO_READ and not reader.words_left:
                 self._check_claim(stream, reader, rows[-1], information(rows[-1], indices, tables))
         self._symbols.append(np.stack(rows))
         return torch.from_numpy(self._symbols[-1]).to(prediction.mean).view(prediction.mean.shape)

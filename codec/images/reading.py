@@ -4,7 +4,6 @@ import io
 import os
 import re
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -199,12 +198,8 @@ def _declared_space(image: Image.Image, data: bytes) -> ColourSpace | None:
     if image.format == "AVIF" and (box := re.search(rb"(?s)colrnclx(....)", data.partition(b"mdat")[0])):
         return from_code_points(*struct.unpack(">HH", box[1]))
     # How cameras mark Adobe RGB, by the DCF standard.
-    if (
-        image.mode == "RGB"
-        and _exif_value(image, ExifTags.Interop.InteropIndex, ExifTags.IFD.Interop) == "R03"
-    ):
-        return ADOBE_RGB
-    return None
+    rule = _exif_value(image, ExifTags.Interop.InteropIndex, ExifTags.IFD.Interop)
+    return ADOBE_RGB if image.mode == "RGB" and rule == "R03" else None
 
 
 def _orientation(image: Image.Image) -> int:
@@ -215,9 +210,8 @@ def _orientation(image: Image.Image) -> int:
 def _exif_value(image: Image.Image, tag: int, directory: int | None = None) -> Any:
     """None if the tag is absent, or too damaged to read."""
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            exif = image.getexif()
-            return (exif.get_ifd(directory) if directory else exif).get(tag)
+        exif = image.getexif()
+        return (exif.get_ifd(directory) if directory else exif).get(tag)
     except (*_MALFORMED, AttributeError):
         return None
 

@@ -38,9 +38,8 @@ def _mean_iou(tallies: Sequence[dict[str, Sequence[int]]], weights: np.ndarray) 
     """A tally has each class's intersection and union. As in VOC, only classes that the labels hold count."""
     by_class = []
     for name in sorted(set().union(*tallies)):
-        shared, either, true = (
-            weights @ np.array([tally.get(name, (0, 0, 0)) for tally in tallies], float)
-        ).T
+        counts = np.array([tally.get(name, (0, 0, 0)) for tally in tallies], float)
+        shared, either, true = (weights @ counts).T
         by_class.append(np.where(true > 0, shared / either, np.nan))
     return _mean_of_defined(by_class, len(weights))
 
@@ -63,14 +62,10 @@ def _mean_ap(
             table = np.array(detections[name]).reshape(-1, 4)
             matched, ignored, images = table[np.argsort(-table[:, 0], kind="stable"), 1:].astype(int).T
             parts = np.split(weights, range(DRAWS_AT_ONCE, len(weights), DRAWS_AT_ONCE))
-            by_class.append(
-                np.concatenate(
-                    [
-                        _ap(part[:, images], matched, ignored, part @ counts, thresholds, recalls)
-                        for part in parts
-                    ]
-                )
-            )
+            each = [
+                _ap(part[:, images], matched, ignored, part @ counts, thresholds, recalls) for part in parts
+            ]
+            by_class.append(np.concatenate(each))
     return _mean_of_defined(by_class, len(weights))
 
 
@@ -86,14 +81,16 @@ def _ap(
     so_far, total = copies.cumsum(1), np.zeros(len(copies))
     for bit in 1 << np.arange(thresholds):
         hits, skipped = np.flatnonzero(matched & ~ignored & bit), np.flatnonzero(ignored & bit)
+        # Recall rises only at a hit, so the curve is needed only there.
         found = copies[:, hits].cumsum(1, dtype=float)
-        not_counted = np.pad(copies[:, skipped].cumsum(1), ((0, 0), (1, 0)))[
-            :, np.searchsorted(skipped, hits)
-        ]
-        precision = found / np.maximum(so_far[:, hits] - not_counted, 1)
+        skipped_so_far = np.pad(copies[:, skipped].cumsum(1), ((0, 0), (1, 0)))
+        counted = so_far[:, hits] - skipped_so_far[:, np.searchsorted(skipped, hits)]
+        precision = found / np.maximum(counted, 1)
+        # AP takes the best precision at this recall or any higher one.
         best_later = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
         reached = found / objects[:, None]
         if recalls:
+            # COCO and VOC2007 sample the curve at fixed recalls, so count those that have been passed.
             reached = np.searchsorted(np.linspace(0, 1, recalls), reached, side="right") / recalls
         total += (best_later * np.diff(reached, prepend=0)).sum(1)
     return np.where(objects > 0, total / thresholds, np.nan)

@@ -79,7 +79,7 @@ def test_a_file_cannot_claim_more_pixels_than_it_holds(codec, monkeypatch, paylo
 
 
 def test_flat_files_still_open_even_with_no_payload(codec, tmp_path):
-    flat = Image.new("RGB", (1024, 768), (128,) * 3)
+    flat = Image.new("RGB", (1280, 1024), (128,) * 3)
     assert codec.decompress(codec.compress(flat, 0, exact=False)).size == flat.size
     # An untrained network finds nothing but zeros in it, and those cost no bytes.
     torch.manual_seed(0)
