@@ -5,6 +5,7 @@ import struct
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageCms
 
 from ...common.errors import ClipcodecError
@@ -114,7 +115,7 @@ def _colorants(primaries: Primaries) -> np.ndarray:
     return np.linalg.solve(_BRADFORD, gains[:, None] * _BRADFORD @ to_xyz)
 
 
-def _fixed_point(values: np.typing.ArrayLike) -> bytes:
+def _fixed_point(values: ArrayLike) -> bytes:
     return (65536 * np.asarray(values)).round().astype(">i4").tobytes()
 
 
