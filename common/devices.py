@@ -4,7 +4,7 @@ from typing import Literal
 
 import torch
 
-from .errors import ClipcodecError
+from .errors import ClipcodecError, first_line
 
 Precision = Literal["auto", "float32", "bfloat16"]
 
@@ -14,7 +14,7 @@ def choose_device(device: str | torch.device | None) -> torch.device:
     try:
         return torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ClipcodecError(f"cannot use the device '{device}': {str(error).splitlines()[0]}") from error
+        raise ClipcodecError(f"cannot use the device '{device}': {first_line(error)}") from error
 
 
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .errors import ClipcodecError
 
+UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 # "1,200" is 1.2 in much of the world and 1200 in the rest. "0,125" and "1,25" can only be decimals.
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -20,9 +21,7 @@ def read_text(path: Path) -> str:
     """Reads UTF-8 with or without a byte-order mark, or UTF-16 with one, as Windows saves them."""
     data = path.read_bytes()
     try:
-        return data.decode(
-            "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        )
+        return data.decode("utf-16" if data.startswith(UTF16_MARKS) else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise ClipcodecError(f"{path} is not UTF-8 text: save it as that") from error
 

@@ -1,6 +1,5 @@
 """PASCAL VOC's annotation files, which both training and evaluation read."""
 
-import codecs
 import math
 import re
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from .errors import ClipcodecError
+from .text_files import UTF16_MARKS
 
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
 
@@ -45,7 +45,7 @@ def read_annotation(path: Path) -> Annotation:
 
 def _decoded(data: bytes) -> str:
     """ElementTree itself reads no multi-byte encoding but Unicode's."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if data.startswith(UTF16_MARKS):
         return data.decode("utf-16")
     declared = _DECLARED_ENCODING.match(data)
     # Labelling tools write folders' names in the system's encoding. A spoilt class name is caught later.

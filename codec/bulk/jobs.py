@@ -94,13 +94,13 @@ def _with_suffix(jobs: Sequence[Job], suffix: str) -> list[Job]:
 
 def _without_clashes(jobs: Sequence[Job]) -> tuple[list[Job], list[Entry]]:
     sources = {_identity(job.source) for job in jobs} - {None}
-    by_target: dict[str, Job] = {}
+    by_target: dict[Path, Job] = {}
     clashes = []
     for job in jobs:
         if _identity(job.target) in sources:
             clashes.append(Entry(job.source, error=f"{job.target} is an input, and is never overwritten"))
             continue
-        first = by_target.setdefault(os.path.join(os.path.realpath(job.target.parent), job.target.name), job)  # noqa: PTH118
+        first = by_target.setdefault(Path(os.path.realpath(job.target.parent), job.target.name), job)
         if first is job:
             continue
         if _identity(first.source) == _identity(job.source):

@@ -26,12 +26,14 @@ def as_raster(image: AnyImage, exact: bool | None = None) -> Raster:
     if isinstance(image, Image.Image):
         return raster_of(image)
     values = _channels_last(image)
-    eight_bit = _eight_bit(values)
-    if values.ndim == 2 and values.dtype.kind == "f":
-        if eight_bit is None or (exact is not False and np.abs(values - eight_bit / 255).max() > 1e-6):
-            return raster_of(Image.fromarray(values.astype(np.float32)))
-    elif values.ndim == 2:
+    is_one_channel = values.ndim == 2
+    if is_one_channel and values.dtype.kind != "f":
         return raster_of(Image.fromarray(_whole_numbers(values)))
+    eight_bit = _eight_bit(values)
+    if is_one_channel and (
+        eight_bit is None or (exact is not False and np.abs(values - eight_bit / 255).max() > 1e-6)
+    ):
+        return raster_of(Image.fromarray(values.astype(np.float32)))
     if eight_bit is None:
         raise ClipcodecError(f"expected uint8, uint16, or floats in [0, 1], not these {values.dtype} values")
     rounded = values.dtype == np.uint16 and bool((values % 257).any())

@@ -13,7 +13,7 @@ from ...checkpoints import shipped_recipes
 from ...common import processes
 from ...common.devices import autocast, choose_dtype
 from ...common.errors import ClipcodecError
-from ..engine.model_file import ModelFile, load_model
+from ..engine.model_file import ModelFile
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE, NetworkConfig
 from ..networks.network import Network
@@ -73,11 +73,8 @@ def _check_was_trained(start: Path) -> None:
         )
 
 
-def _starting_network(recipe: Recipe, start: str | Path | None) -> Network:
-    network = None
-    if start:
-        _check_was_trained(Path(start))
-        network = load_model(start)
+def _starting_network(recipe: Recipe, start: ModelFile | None) -> Network:
+    network = start.network() if start else None
     config = recipe.network or (network.config if network else NetworkConfig())
     _check_suits(recipe, config)
     config = replace(config, two_decodings=config.two_decodings or recipe.two_decodings)
@@ -102,13 +99,16 @@ class Trainer:
         """`start` is a model to use in place of the recipe's."""
         torch.manual_seed(recipe.seed)
         self.recipe, self.device, self.dtype = recipe, device, choose_dtype(recipe.precision, device)
-        origin = start or recipe.start
+        if recipe.start and not start:
+            _check_was_trained(Path(recipe.start))
+        name = start or recipe.start
+        origin = ModelFile(name) if name else None
         network = _starting_network(recipe, origin)
         if recipe.only:
             _freeze_all_but(network, recipe.only)
         self.backbones = [backbone for term in recipe.distortion if (backbone := backbone_of(term))]
         if origin:
-            self.backbones += ModelFile(origin).trained_through()
+            self.backbones += origin.trained_through()
         self.network = network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         if recipe.compile:
             # Not the schedule, which takes minutes to compile and has crashed Triton.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...codec.images.reading import naming, read_raster
 from ...common.errors import ClipcodecError
-from ...common.text_files import read_lines, read_text
+from ...common.text_files import read_lines
 from .class_names import VOC_CLASSES
 
 IGNORED = -1
@@ -80,6 +80,5 @@ def find_legend(root: Path) -> Legend:
             raise ClipcodecError(f"{file} gives two classes one colour")
         return Legend([row[0] for row in rows], colours, file)
     if (file := root / LABELME_FILE).exists():
-        names = [line.strip() for line in read_text(file).strip().splitlines()]
-        return Legend([name for name in names if name not in ("", "__ignore__")], file=file)
+        return Legend([name for name in read_lines(file) if name != "__ignore__"], file=file)
     return Legend()

@@ -270,7 +270,8 @@ def test_each_shipped_recipe_can_start_or_names_the_one_to_run_first(cli, photos
     recipe = load_recipe(name, steps=5)
     assert recipe.progress(5, 0) == 1
     if recipe.start is None or recipe.start in shipped_models():
-        assert _starting_network(recipe, recipe.start).config.one_rate == recipe.one_rate
+        start = ModelFile(recipe.start) if recipe.start else None
+        assert _starting_network(recipe, start).config.one_rate == recipe.one_rate
         return
     advice = f"run the recipe '{Path(recipe.start).parent.name}' first"
     status, _, errors = cli("train", name, "--data", photos)
