@@ -7,23 +7,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
-from ..checkpoints import DEFAULT_MODEL, find_model, shipped_name
-from ..common.devices import Precision, choose_device, choose_dtype
+from ..checkpoints import DEFAULT_MODEL, shipped_name
 from ..common.errors import ClipcodecError
+from ..common.extras import require_torch
+from ..common.precision import Precision
 from .bitstream.alpha import read_alpha, write_alpha
 from .bitstream.container import NO_QUALITY, Contents, pack, unpack
 from .encoder.rate_control import AIM, file_within
 from .engine.batching import in_batches
 from .engine.model_file import ModelFile
+from .engine.placement import Placement
+from .engine.runtime import Decoding, Maps, as_array
 from .engine.tiled_network import TiledNetwork
-from .images.arrays import AnyImage, as_raster, as_tensor, is_one_image
+from .images.arrays import AnyImage, as_raster, is_one_image, values_of
 from .images.exact import exact_file, exact_image, stays_exact
 
 if TYPE_CHECKING:
+    import torch
+
     from .encoder.effort import Refiner
 
 DEFAULT_QUALITY, MOST_EFFORT = 50, 100
@@ -35,32 +38,53 @@ EXACT = (0, 0)
 class Picture(NamedTuple):
     """What is coded with loss: uint8 RGB with channels last, and the coded transparency."""
 
-    pixels: Tensor
+    pixels: np.ndarray
     alpha: bytes
+
+
+class Decoded(NamedTuple):
+    """A decoded picture: uint8 RGB with channels last, in its runtime's type, and any opacities."""
+
+    pixels: Maps
+    alpha: np.ndarray | None
 
 
 class Codec:
     """Compresses images with one model, and decompresses them. Several threads may share one."""
 
-    def __init__(self, model: ModelFile, device: torch.device, dtype: torch.dtype) -> None:
-        network, identities = model.network(), model.identities()
-        self.digest, self.identity, self.config = model.digest, identities[0], network.config
-        self.device, self.dtype = device, dtype
-        self._networks = dict.fromkeys(identities, TiledNetwork(network, device, dtype))
+    def __init__(self, model: ModelFile, placement: Placement) -> None:
+        identities = model.identities()
+        self.model, self.identity, self._placement = model, identities[0], placement
+        self._models = dict.fromkeys(identities, model)
+        self._networks: dict[tuple[ModelFile, bool], TiledNetwork] = {}
+        self._network = self._network_of(model)
 
     @classmethod
     def load(
         cls,
         name_or_path: str | Path = DEFAULT_MODEL,
-        device: str | torch.device | None = None,
+        device: "str | torch.device | None" = None,
         precision: Precision = "auto",
+        *,
+        threads: int | None = None,
     ) -> Self:
         """Loads a shipped model by name, a model file, or `hf:OWNER/REPOSITORY`.
 
-        `precision` is that of the transforms. A file that is written in one decodes in any other.
+        An exported model, such as the default, runs on ONNX Runtime, on so many `threads` of the CPU. Naming
+        another `device` or a `precision` runs it on torch. A file written one way decodes in any other.
         """
-        device = choose_device(device)
-        return cls(ModelFile(name_or_path), device, choose_dtype(precision, device))
+        return cls(ModelFile(name_or_path), Placement(device, precision, threads))
+
+    @property
+    def device(self) -> "torch.device":
+        """Where `decompress_to_tensors` puts its tensors, and where torch does its share of the work."""
+        require_torch("a device")
+        return self._placement.device
+
+    @property
+    def version(self) -> str:
+        """Changes whenever its files or its pictures might."""
+        return f"{self.model.digest.hex()}, {self._network.runtime.description}"
 
     def compress(
         self,
@@ -91,10 +115,10 @@ class Codec:
                 )
             return picture
         # A rate lies in the middle of the sizes that the search accepts.
-        budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].numel() / 8 / AIM
+        budget = max_bytes or (bpp or 0) * picture.pixels[..., 0].size / 8 / AIM
         data = file_within(
             budget,
-            self._networks[self.identity],
+            self._network,
             picture.pixels,
             lambda level: self._latent([picture], level, effort),
             lambda latent, level: self._files([picture], latent, level)[0],
@@ -116,7 +140,7 @@ class Codec:
         if is_one_image(images):
             raise ClipcodecError("expected several images, not one: call compress, or put it in a list")
         level = DEFAULT_QUALITY if quality is None else int(quality)
-        if self.config.one_rate:
+        if self.model.config.one_rate:
             level = NO_QUALITY
 
         def size(picture: Picture | bytes) -> tuple[int, ...]:
@@ -128,39 +152,52 @@ class Codec:
             return self._files(pictures, self._latent(pictures, level, effort), level)
 
         prepared = (_picture_or_exact_file(image, exact) for image in images)
-        return in_batches(prepared, size, together, self.device)
+        return in_batches(prepared, size, together, self._network.runtime.on_cpu)
 
-    def decompress(self, data: bytes, for_people: bool = False) -> Image.Image:
+    def decompress(self, data: bytes, for_people: bool = False, *, fast: bool = False) -> Image.Image:
         """Returns the image in a file that this model, or any shipped one, wrote.
 
-        A picture is RGB or RGBA, and an exact image has its own mode. A model with two decodings gives the
-        one for machines, unless `for_people`.
+        A picture is RGB or RGBA, and an exact image has its own mode. `fast` takes the light synthesis, where
+        the model has one. A model with two decodings gives the one for machines, unless `for_people`.
         """
-        return self.decompress_batch([data], for_people)[0]
+        return self.decompress_batch([data], for_people, fast=fast)[0]
 
-    def decompress_batch(self, files: Iterable[bytes], for_people: bool = False) -> list[Image.Image]:
+    def decompress_batch(
+        self, files: Iterable[bytes], for_people: bool = False, *, fast: bool = False
+    ) -> list[Image.Image]:
         """Returns the image in each file. Small images of one size are decoded together."""
-        return [
-            Image.fromarray(image.movedim(0, -1).cpu().numpy()) if isinstance(image, Tensor) else image
-            for image in self._decoded(files, for_people)
-        ]
 
-    def decompress_to_tensors(self, files: Iterable[bytes], for_people: bool = False) -> list[Tensor]:
+        def image(decoded: Decoded) -> Image.Image:
+            pixels = as_array(decoded.pixels)
+            return Image.fromarray(pixels if decoded.alpha is None else np.dstack([pixels, decoded.alpha]))
+
+        decodings = self._decoded(files, _decoding(for_people, fast), for_tensors=False)
+        return [image(one) if isinstance(one, Decoded) else one for one in decodings]
+
+    def decompress_to_tensors(
+        self, files: Iterable[bytes], for_people: bool = False, *, fast: bool = False
+    ) -> "list[torch.Tensor]":
         """Returns each image as (channels, height, width), on the codec's device.
 
         A picture is uint8. An exact image has its own channels and type, and a palette image its indices.
         """
-        return [
-            image if isinstance(image, Tensor) else as_tensor(image).to(self.device)
-            for image in self._decoded(files, for_people)
-        ]
+        require_torch("decoding to tensors")
+        import torch
+
+        def tensor(decoded: Decoded | Image.Image) -> torch.Tensor:
+            if isinstance(decoded, Decoded):
+                parts = [torch.as_tensor(part, device=self.device) for part in decoded if part is not None]
+                return (torch.dstack(parts) if len(parts) > 1 else parts[0]).movedim(-1, 0)
+            return torch.as_tensor(values_of(decoded), device=self.device).movedim(-1, 0)
+
+        return list(map(tensor, self._decoded(files, _decoding(for_people, fast), for_tensors=True)))
 
     def check_settings(
         self, quality: int | None, bpp: float | None = None, max_bytes: int | None = None, effort: int = 0
     ) -> None:
         """Raises the error that `compress` would, for these arguments."""
         given = [value for value in (quality, bpp, max_bytes) if value is not None]
-        if given and self.config.one_rate:
+        if given and self.model.config.one_rate:
             raise ClipcodecError(ONE_RATE)
         if len(given) > 1:
             raise ClipcodecError("give only one of quality, bpp and max_bytes")
@@ -170,7 +207,7 @@ class Codec:
             raise ClipcodecError(f"bpp and max_bytes are above 0, not {given[0]!r}")
         if effort not in range(MOST_EFFORT + 1):
             raise ClipcodecError(f"effort is a whole number from 0 to {MOST_EFFORT}, not {effort!r}")
-        if effort and self.config.one_rate:
+        if effort and self.model.config.one_rate:
             raise ClipcodecError("a full-size model takes no effort")
         if effort:
             # A download that fails does so here, once, and not for every file.
@@ -178,68 +215,92 @@ class Codec:
 
     @cached_property
     def _refiner(self) -> "Refiner":
+        require_torch("effort")
         from .encoder.effort import Refiner
 
-        return Refiner(self._networks[self.identity].network, self.device, self.dtype)
+        return Refiner(self.model, self._placement.device, self._placement.dtype)
 
-    def _latent(self, pictures: Sequence[Picture], quality: int, effort: int) -> Tensor:
-        pixels = torch.stack([picture.pixels for picture in pictures])
-        latent = self._networks[self.identity].analyse(pixels, [quality] * len(pictures))
-        if not effort:
-            return latent
-        images = zip(latent.split(1), pixels.split(1), strict=True)
-        return torch.cat([self._refiner.refine(*image, quality, int(effort)) for image in images])
+    def _latent(self, pictures: Sequence[Picture], quality: int, effort: int) -> Maps:
+        pixels = np.stack([one.pixels for one in pictures]) if pictures[1:] else pictures[0].pixels[None]
+        latent = self._network.analyse(pixels, [quality] * len(pictures))
+        if effort:
+            for index in range(len(pictures)):
+                self._refiner.refine(
+                    latent[index : index + 1], pixels[index : index + 1], quality, int(effort)
+                )
+        return latent
 
-    def _files(self, pictures: Sequence[Picture], latent: Tensor, quality: int) -> list[bytes]:
+    def _files(self, pictures: Sequence[Picture], latent: Maps, quality: int) -> list[bytes]:
         height, width, _ = pictures[0].pixels.shape
-        written = self._networks[self.identity].write(latent, [quality] * len(pictures))
+        written, parsed = self._network.write(latent, [quality] * len(pictures)), bool(self.model.parser)
         return [
-            pack(Contents(self.identity, width, height, quality, streams, picture.alpha))
+            pack(Contents(self.identity, width, height, quality, streams, picture.alpha, parsed))
             for picture, streams in zip(pictures, written, strict=True)
         ]
 
-    def _decoded(self, files: Iterable[bytes], for_people: bool) -> list[Tensor | Image.Image]:
-        """Pictures as tensors, and exact images as Pillow's."""
+    def _decoded(
+        self, files: Iterable[bytes], decoding: Decoding, for_tensors: bool
+    ) -> list[Decoded | Image.Image]:
         if isinstance(files, bytes | bytearray | memoryview):
             raise ClipcodecError("expected several files, not one: call decompress, or put it in a list")
 
         def kind(one: Contents) -> tuple:
-            return EXACT if one.exact else (one.height, one.width, one.model, len(one.streams))
+            return EXACT if one.exact else (one.height, one.width, one.model, one.parsed, len(one.streams))
 
-        def together(some: list[Contents]) -> list[Tensor | Image.Image]:
-            return list(map(exact_image, some) if some[0].exact else self._pictures(some, for_people))
+        def together(some: list[Contents]) -> list[Decoded | Image.Image]:
+            if some[0].exact:
+                return list(map(exact_image, some))
+            return list(_pictures(self._network_of(self._writer_of(some[0]), for_tensors), some, decoding))
 
-        return in_batches((unpack(bytes(data)) for data in files), kind, together, self.device)
+        on_cpu = self._network_of(self.model, for_tensors).runtime.on_cpu
+        return in_batches((unpack(bytes(data)) for data in files), kind, together, on_cpu)
 
-    def _pictures(self, files: Sequence[Contents], for_people: bool) -> list[Tensor]:
-        network, qualities = self._network_for(files[0].model), [one.quality for one in files]
-        height, width = files[0].height, files[0].width
-        latent = network.read([one.streams for one in files], qualities, height, width)
-        images = list(network.synthesise(latent, qualities, for_people)[:, :height, :width].movedim(-1, 1))
-        for index, one in enumerate(files):
-            if one.alpha:
-                alpha = torch.from_numpy(read_alpha(one.alpha, width, height)).to(self.device)
-                images[index] = torch.cat([images[index], alpha[None]])
-        return images
-
-    def _network_for(self, identity: bytes) -> TiledNetwork:
-        if identity not in self._networks:
-            if (name := shipped_name(identity)) is None:
+    def _writer_of(self, file: Contents) -> ModelFile:
+        if file.model not in self._models:
+            if (name := shipped_name(file.model)) is None:
                 raise ClipcodecError(
-                    f"written by the model {identity.hex()}, which is not at hand: "
+                    f"written by the model {file.model.hex()}, which is not at hand: "
                     "give that model's file with --model, or upgrade clipcodec"
                 )
             model = ModelFile(name)
-            if not model.digest.startswith(identity):
-                raise ClipcodecError(f"{find_model(name)} has been altered: install clipcodec again")
-            self._networks[identity] = TiledNetwork(model.network(), self.device, self.dtype)
-        return self._networks[identity]
+            if not model.digest.startswith(file.model):
+                raise ClipcodecError(f"{model.path} has been altered: install clipcodec again")
+            self._models[file.model] = model
+        if file.parsed != bool(self._models[file.model].parser):
+            raise ClipcodecError(f"the file is damaged: its model does not write format {file.version}")
+        return self._models[file.model]
+
+    def _network_of(self, model: ModelFile, for_tensors: bool = False) -> TiledNetwork:
+        key = model, self._placement.on_torch(model, for_tensors)
+        if key not in self._networks:
+            self._networks[key] = self._placement.network(*key)
+        return self._networks[key]
+
+
+def _decoding(for_people: bool, fast: bool) -> Decoding:
+    if for_people and fast:
+        raise ClipcodecError(
+            "the fast decoding is for machines: ask for it or for the one for people, not both"
+        )
+    if for_people:
+        return "people"
+    return "light" if fast else "full"
+
+
+def _pictures(network: TiledNetwork, files: Sequence[Contents], decoding: Decoding) -> list[Decoded]:
+    qualities, height, width = [one.quality for one in files], files[0].height, files[0].width
+    latent = network.read([one.streams for one in files], qualities, height, width)
+    pictures = network.synthesise(latent, qualities, decoding)[:, :height, :width]
+    return [
+        Decoded(pixels, read_alpha(one.alpha, width, height) if one.alpha else None)
+        for pixels, one in zip(pictures, files, strict=True)
+    ]
 
 
 def _picture_or_exact_file(image: AnyImage, exact: bool | None) -> Picture | bytes:
     raster = as_raster(image, exact)
     if stays_exact(raster, exact):
         return exact_file(raster.image)
-    values = np.array(raster.picture(keep_alpha=True))
+    values = np.asarray(raster.picture(keep_alpha=True))
     alpha = write_alpha(values[..., 3]) if values.shape[2] > 3 else b""
-    return Picture(torch.from_numpy(values[..., :3]), alpha)
+    return Picture(values[..., :3], alpha)

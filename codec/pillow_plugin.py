@@ -16,6 +16,15 @@ FORMAT = "CLC"
 SETTINGS = ("quality", "bpp", "max_bytes", "effort", "exact")
 
 
+_fast = False
+
+
+def decode_fast(fast: bool = True) -> None:
+    """Makes `Image.open` take the light synthesis from now on, in this process and those that it forks."""
+    global _fast
+    _fast = fast
+
+
 def is_clc(path: str) -> bool:
     """Tells a `.clc` file by its name, for `ImageFolder(is_valid_file=...)`, whose suffixes are fixed."""
     return path.lower().endswith(SUFFIX) and not Path(path).name.startswith(".")
@@ -56,7 +65,7 @@ class _Decoder(ImageFile.PyDecoder):
 
     def decode(self, buffer: object) -> tuple[int, int]:
         try:
-            self.set_as_raw(_codec(DEFAULT_MODEL).decompress(self.args[0]).tobytes())
+            self.set_as_raw(_codec(DEFAULT_MODEL).decompress(self.args[0], fast=_fast).tobytes())
         except ClipcodecError as error:
             raise _Unreadable(error) from error
         return -1, 0

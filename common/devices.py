@@ -1,12 +1,9 @@
 """Choosing a device and a number format."""
 
-from typing import Literal
-
 import torch
 
 from .errors import ClipcodecError, first_line
-
-Precision = Literal["auto", "float32", "bfloat16"]
+from .precision import Precision, check_precision
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
@@ -22,8 +19,7 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
     Emulated, bfloat16 is slower than float32.
     """
-    if precision not in ("auto", "float32", "bfloat16"):
-        raise ClipcodecError(f"precision is 'auto', 'float32' or 'bfloat16', not {precision!r}")
+    check_precision(precision)
     if precision != "auto":
         return getattr(torch, precision)
     if device.type == "cuda":

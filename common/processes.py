@@ -1,27 +1,37 @@
-"""Sharing work among the processes that `torchrun` starts. Without it, there is one."""
+"""Sharing work among the processes that `torchrun` starts. Without it there is one, and no torch."""
 
 import gc
+import math
+import multiprocessing
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import TypeVar
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar
 
-import torch
-from torch import Tensor, distributed
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Item = TypeVar("Item")
-Items = TypeVar("Items", bound=Sequence | Tensor)
+Items = TypeVar("Items", bound="Sequence | Tensor")
 # One process may finish its share of a sweep long before another.
 PATIENCE = timedelta(days=1)
+CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+MOST_THREADS = 8  # the layers are too small to share among more
 
 
 @contextmanager
 def joined() -> Iterator[None]:
     """Joins the other processes for as long as the block runs. Each takes its own GPU, if there are any."""
-    if not distributed.is_torchelastic_launched():
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
         yield
         return
+    import torch
+    from torch import distributed
+
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     distributed.init_process_group(
@@ -35,14 +45,20 @@ def joined() -> Iterator[None]:
     distributed.destroy_process_group()
 
 
+def _distributed() -> ModuleType | None:
+    """`torch.distributed`, if this process is in a group."""
+    distributed = sys.modules.get("torch.distributed")
+    return distributed if distributed and distributed.is_initialized() else None
+
+
 def count() -> int:
     """Returns how many processes share the work."""
-    return distributed.get_world_size() if distributed.is_initialized() else 1
+    return group.get_world_size() if (group := _distributed()) else 1
 
 
 def rank() -> int:
     """Returns this process's number, from 0."""
-    return distributed.get_rank() if distributed.is_initialized() else 0
+    return group.get_rank() if (group := _distributed()) else 0
 
 
 def own_share(items: Items) -> Items:
@@ -50,16 +66,33 @@ def own_share(items: Items) -> Items:
     return items[rank() :: count()]  # pyright: ignore[reportReturnType]
 
 
-def averaged(values: Tensor) -> Tensor:
+def averaged(values: "Tensor") -> "Tensor":
     """Returns the mean of every process's `values`. Each waits here for the others."""
-    if distributed.is_initialized():
-        distributed.all_reduce(values)
+    if group := _distributed():
+        group.all_reduce(values)
     return values / count()
 
 
 def gathered(value: Item) -> list[Item]:
     """Returns every process's value, in the order of their ranks. Each waits here for the others."""
     values = [value] * count()
-    if distributed.is_initialized():
-        distributed.all_gather_object(values, value)
+    if group := _distributed():
+        group.all_gather_object(values, value)
     return values
+
+
+def usable_threads() -> int:
+    """Returns how many threads this process should compute on.
+
+    A worker takes one, since it has siblings. Any other obeys `OMP_NUM_THREADS`, which torchrun sets.
+    """
+    if multiprocessing.parent_process():
+        return 1
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # A container's limit. joblib reads it too, but takes longer to import than a photo takes to decode.
+    with suppress(OSError, ValueError):
+        allowed, period = map(int, CPU_LIMIT.read_text(encoding="ascii").split())
+        cores = min(cores, math.ceil(allowed / period))
+    return min(cores, MOST_THREADS)

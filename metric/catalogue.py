@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from ..common.devices import Precision, choose_device, choose_dtype
+from ..common.devices import choose_device, choose_dtype
 from ..common.errors import ClipcodecError
+from ..common.precision import Precision
 from .clipsim.pooling import EmbeddingPooling, load_pooling
 from .clipsim.similarity import MLCLIPSim
 from .measure import Measure

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import ClipcodecError
-
-# Resizing overshoots [0, 1], and a decoder more so. Past these, an image is on another scale, such as 0-255.
-WIDEST_REFERENCE, WIDEST_DISTORTED = (-0.25, 1.25), (-0.5, 1.5)
+from ..common.precision import WIDEST_DISTORTED, WIDEST_REFERENCE
 
 
 class Measure(nn.Module):

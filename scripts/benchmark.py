@@ -8,12 +8,12 @@ from pathlib import Path
 
 from .options import add_device, add_encoding, add_precision
 
-SUBJECTS = ["coding", "effort", "folders", "full-size", "metric", "training", "sweep", "report"]
+SUBJECTS = ["headlines", "coding", "effort", "folders", "full-size", "metric", "training", "sweep", "report"]
 
 
 def describe(parser: ArgumentParser) -> None:
     parser.add_argument("images", type=Path, metavar="FOLDER", help="photos to make the inputs from")
-    parser.add_argument("--of", nargs="+", default=SUBJECTS[:1], choices=SUBJECTS, help="default: coding")
+    parser.add_argument("--of", nargs="+", default=SUBJECTS[:1], choices=SUBJECTS, help="default: headlines")
     add_encoding(parser)
     add_precision(parser)
     add_device(parser)

@@ -7,7 +7,7 @@ example: clipcodec compress photos -o small --quality 40
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from .options import add_device, add_encoding, add_files, positive
+from .options import CODING_DEVICE, add_device, add_encoding, add_files, positive
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def describe(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="store every image without loss, or none (default: masks, drawings and deep grey)",
     )
-    add_device(parser)
+    add_device(parser, CODING_DEVICE)
 
 
 def run(arguments: Namespace) -> int:

@@ -6,7 +6,7 @@ example: clipcodec decompress small -o restored
 from argparse import ArgumentParser, Namespace
 
 from ..checkpoints import DEFAULT_MODEL
-from .options import add_device, add_files
+from .options import CODING_DEVICE, add_device, add_files
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -17,10 +17,14 @@ def describe(parser: ArgumentParser) -> None:
         metavar="NAME_OR_PATH",
         help="needed only for a model that is not shipped",
     )
-    parser.add_argument(
+    decoding = parser.add_mutually_exclusive_group()
+    decoding.add_argument(
+        "--fast", action="store_true", help="take the light synthesis: quicker, and a little worse"
+    )
+    decoding.add_argument(
         "--for-people", action="store_true", help="of a model with two decodings, take the one for people"
     )
-    add_device(parser)
+    add_device(parser, CODING_DEVICE)
 
 
 def run(arguments: Namespace) -> int:
@@ -35,7 +39,9 @@ def run(arguments: Namespace) -> int:
     work = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
-        succeeded = convert_all(work, Decompression(codec, arguments.for_people), arguments.force)
+        succeeded = convert_all(
+            work, Decompression(codec, arguments.for_people, arguments.fast), arguments.force
+        )
     if succeeded and is_lossy(work.jobs[0].target):
         print(f"{work.jobs[0].target.suffix} is lossy, so its highest quality was used. PNG loses nothing")
     return not succeeded

@@ -18,6 +18,7 @@ COMMANDS = (
     "decompress",
     "info",
     "train",
+    "export",
     "import-checkpoint",
     "evaluate",
     "report",

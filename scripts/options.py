@@ -5,9 +5,11 @@ from pathlib import Path
 
 from ..checkpoints import DEFAULT_MODEL
 
+CODING_DEVICE = "the CPU without torch; for effort and older models, cuda if there is one"
 
-def add_device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", help="a torch device (default: cuda if there is one, else cpu)")
+
+def add_device(parser: ArgumentParser, default: str = "cuda if there is one, else cpu") -> None:
+    parser.add_argument("--device", help=f"a torch device (default: {default})")
 
 
 def add_files(parser: ArgumentParser, inputs: str) -> None:
@@ -75,6 +77,12 @@ def add_voting(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--cache", type=Path, default="~/.cache/clipcodec", metavar="FOLDER", help="default: %(default)s"
     )
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text} is not a whole number")
+    return int(text)
 
 
 def positive(text: str) -> int:

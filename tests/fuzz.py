@@ -36,6 +36,7 @@ def fuzz(minutes):
     images = [photo, photo.resize((1, 1)), photo.resize((TILE_SIDE + 5, 9)), translucent]
     seeds = [codec.compress(image, quality, exact=False) for image in images for quality in (0, 100)]
     seeds += [codec.compress(photo.convert(mode), exact=True) for mode in ("1", "P", "F", "I")]
+    seeds += Codec.load("clipsim-3", "cpu").compress_batch(images, exact=False)
     seeds += [path.read_bytes() for path in sorted(golden.glob("*.clc"))]
     codec.decompress_batch(seeds)
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
@@ -44,7 +45,7 @@ def fuzz(minutes):
     while (began := time.monotonic()) < end:
         data, megapixels = damaged(chance.choice(seeds), chance), 0
         try:
-            codec.decompress(data)
+            codec.decompress(data, fast=chance.random() < 0.5)
             outcomes["decoded"] += 1
         except ClipcodecError as error:
             outcomes["".join(letter for letter in str(error) if not letter.isdigit())[:34]] += 1

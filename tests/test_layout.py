@@ -10,6 +10,7 @@ LAYERS = ["common", "checkpoints", "metric", "codec", "evaluation", "scripts"]
 # Within `codec`, too, the lower folders know nothing of the higher ones.
 NEVER_IMPORTS = {
     "codec/bitstream": ["torch", "clipcodec.codec.networks"],
+    "codec/bulk": ["torch"],
     "codec/networks": ["clipcodec.codec.engine"],
     "codec/engine": ["clipcodec.codec.encoder", "clipcodec.codec.training", "clipcodec.codec.api"],
     "codec/encoder": ["clipcodec.codec.training"],

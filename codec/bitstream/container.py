@@ -1,10 +1,10 @@
 """The `.clc` container. docs/reference/format.md specifies it. Reading one needs no torch."""
 
 import io
-import math
 import struct
 import zlib
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ...common.errors import ClipcodecError
@@ -16,20 +16,15 @@ LONGEST_SIDE = 65535
 MOST_PIXELS = 200_000_000
 NO_QUALITY = 255  # from a model that has one rate
 TILE_SIDE = 2048  # in pixels
+LACKS_A_TILE = "the file is damaged: it lacks a tile"
+TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can hold"
 
 _FIELDS = struct.Struct(f">{len(MAGIC)}sB{IDENTITY_BYTES}sHHB")
-_STREAM = struct.Struct(">BH")
 _LENGTH_BYTES = _CRC_BYTES = 4
-_EXACT_BODY = b"\0"  # the first byte of a body of version 3 says what kind it is
-OVERHEAD = _FIELDS.size + _STREAM.size + _CRC_BYTES
-
-
-class Stream(NamedTuple):
-    """The symbols of one tile."""
-
-    table_shift: int
-    symbol_checksum: int
-    payload: bytes
+# The first byte of a body of version 3 says what kind it is.
+_EXACT_BODY, _ONE_STREAM, _TILES_AND_ALPHA = b"\0", b"\1", b"\2"
+OVERHEAD = _FIELDS.size + len(_ONE_STREAM) + _CRC_BYTES
+PIXELS_A_BYTE = 8192  # at most, in a parsed picture, so that a few bytes cannot claim a huge one
 
 
 class Exact(NamedTuple):
@@ -42,16 +37,17 @@ class Exact(NamedTuple):
 class Contents(NamedTuple):
     """What a file holds.
 
-    A picture has a stream for each tile, or one for the whole image, and `alpha` unless it is opaque. A file
-    that is `exact` has neither, and needs no model.
+    A picture has a stream for each tile, or one for the whole image, and `alpha` unless it is opaque. It is
+    `parsed` if a parser chose its tables. A file that is `exact` has none of these, and needs no model.
     """
 
     model: bytes
     width: int
     height: int
     quality: int
-    streams: Sequence[Stream]
+    streams: Sequence[bytes]
     alpha: bytes = b""
+    parsed: bool = False
     exact: Exact | None = None
 
     @classmethod
@@ -62,9 +58,13 @@ class Contents(NamedTuple):
     @property
     def version(self) -> int:
         """The lowest format version that can hold it."""
-        if self.exact:
+        if self.exact or self.parsed:
             return 3
-        return 2 if self.alpha or len(self.streams) > 1 else 1
+        return 1 if self.is_one_stream else 2
+
+    @property
+    def is_one_stream(self) -> bool:
+        return len(self.streams) == 1 and not self.alpha
 
 
 def check_size(width: int, height: int) -> None:
@@ -82,11 +82,17 @@ def _crc(data: bytes) -> bytes:
 
 def pack(contents: Contents) -> bytes:
     """Returns a whole file's bytes."""
-    chunks = [_STREAM.pack(one.table_shift, one.symbol_checksum) + one.payload for one in contents.streams]
-    if contents.version == 2:
-        chunks = [*(len(chunk).to_bytes(_LENGTH_BYTES) + chunk for chunk in chunks), contents.alpha]
     if contents.exact:
         chunks = [_EXACT_BODY, contents.exact.mode.encode("ascii"), b"\0", contents.exact.png]
+    elif contents.is_one_stream:
+        chunks = list(contents.streams)
+    else:
+        chunks = [
+            *(len(stream).to_bytes(_LENGTH_BYTES) + stream for stream in contents.streams),
+            contents.alpha,
+        ]
+    if contents.parsed:
+        chunks.insert(0, _ONE_STREAM if contents.is_one_stream else _TILES_AND_ALPHA)
     fields = contents.version, contents.model, contents.width, contents.height, contents.quality
     body = _FIELDS.pack(MAGIC, *fields) + b"".join(chunks)
     return body + _crc(body)
@@ -107,22 +113,37 @@ def unpack(data: bytes) -> Contents:
     if 100 < quality < NO_QUALITY:
         raise ClipcodecError(f"the file claims quality {quality}, and the highest is 100")
     rest = io.BytesIO(data[_FIELDS.size : -_CRC_BYTES])
-    if version == 3:
-        if rest.read(1) != _EXACT_BODY:
-            raise ClipcodecError("the file has a newer kind of format version 3: it needs a newer clipcodec")
+    kind = {1: _ONE_STREAM, 2: _TILES_AND_ALPHA}.get(version) or rest.read(1)
+    if kind == _EXACT_BODY:
         mode, _, png = rest.read().partition(b"\0")
         return Contents.of_exact(width, height, mode.decode("ascii", "replace"), png)
-    if version == 1:
-        streams = [_read_stream(rest, len(data) - OVERHEAD + _STREAM.size)]
+    sides = [
+        [min(TILE_SIDE, side - start) for start in range(0, side, TILE_SIDE)] for side in (height, width)
+    ]
+    areas = [down * across for down, across in product(*sides)]
+    if kind == _ONE_STREAM:
+        streams = [rest.read()]
+    elif kind == _TILES_AND_ALPHA:
+        streams = [_read_stream(rest) for _ in areas]
     else:
-        tiles = math.ceil(width / TILE_SIDE) * math.ceil(height / TILE_SIDE)
-        streams = [_read_stream(rest, int.from_bytes(rest.read(_LENGTH_BYTES))) for _ in range(tiles)]
-    return Contents(model, width, height, quality, streams, rest.read())
+        raise ClipcodecError("the file has a newer kind of format version 3: it needs a newer clipcodec")
+    if version == 3:
+        _check_parsed(streams, areas, quality)
+    return Contents(model, width, height, quality, streams, rest.read(), parsed=version == 3)
 
 
-def _read_stream(file: io.BytesIO, length: int) -> Stream:
-    chunk = file.read(length)
-    if length < _STREAM.size or len(chunk) < length:
-        raise ClipcodecError("the file is damaged: it lacks a tile")
-    shift, checksum = _STREAM.unpack_from(chunk)
-    return Stream(shift, checksum, chunk[_STREAM.size :])
+def _read_stream(file: io.BytesIO) -> bytes:
+    field = file.read(_LENGTH_BYTES)
+    stream = file.read(length := int.from_bytes(field))
+    if len(field) < _LENGTH_BYTES or len(stream) < length:
+        raise ClipcodecError(LACKS_A_TILE)
+    return stream
+
+
+def _check_parsed(streams: Sequence[bytes], areas: Sequence[int], quality: int) -> None:
+    if quality == NO_QUALITY:
+        raise ClipcodecError("the file is damaged: it has no quality")
+    if len(streams) < len(areas):
+        raise ClipcodecError(LACKS_A_TILE)
+    if any(len(stream) < area // PIXELS_A_BYTE for stream, area in zip(streams, areas, strict=True)):
+        raise ClipcodecError(TOO_FEW_BYTES)

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-import torch
-
+from ...common.processes import usable_threads
 from ..api import Codec
 from ..bitstream.container import unpack
 from ..images.exact import PNG_MODES, exact_image, stays_exact
@@ -63,7 +62,7 @@ class Compression:
             self._options["effort"] = effort
         if exact is not None:
             self._options["exact"] = exact
-        self.settings = f"{codec.digest.hex()} {self._options}"
+        self.settings = f"{codec.model.digest.hex()} {self._options}"
 
     def target(self, source: bytes, job: Job) -> Path:
         return job.target
@@ -83,8 +82,9 @@ class Compression:
 class Decompression:
     """Converts `.clc` files to image files."""
 
-    def __init__(self, codec: Codec, for_people: bool) -> None:
-        self._codec, self._for_people, self.settings = codec, for_people, f"for people: {for_people}"
+    def __init__(self, codec: Codec, for_people: bool, fast: bool) -> None:
+        self._codec, self._for_people, self._fast = codec, for_people, fast
+        self.settings = f"for people: {for_people}, fast" if fast else f"for people: {for_people}"
 
     def target(self, source: bytes, job: Job) -> Path:
         contents = unpack(source)
@@ -98,7 +98,8 @@ class Decompression:
         return Opened(source, contents.width * contents.height, named, contents.exact is not None)
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
-        images = self._codec.decompress_batch([opened.content for opened in inputs], self._for_people)
+        files = [opened.content for opened in inputs]
+        images = self._codec.decompress_batch(files, self._for_people, fast=self._fast)
         targets, exact = [opened.target for opened in inputs], [opened.exact for opened in inputs]
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        with ThreadPoolExecutor(usable_threads()) as threads:
             return threads.map(image_file, images, targets, exact)

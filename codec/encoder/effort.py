@@ -1,9 +1,6 @@
 """Encoder effort: gradient descent on one image's latent. The decoder does not change."""
 
-from collections.abc import Iterator
-from copy import deepcopy
-from itertools import pairwise, product
-
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -11,11 +8,13 @@ from ...common.devices import autocast
 from ...metric import MEASURES, load_measure
 from ...metric.clipsim.tower import SIDE
 from ...metric.random_views import shifted
-from ..engine.tiles import Area, tiles
+from ..engine.model_file import ModelFile
+from ..engine.runtime import Maps
+from ..engine.tiles import Area, even_parts, tiles
+from ..engine.weights import network_of
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE
 from ..networks.layers import pad_to_multiple
-from ..networks.network import Network
 from ..networks.sources import CountingSource, Latents
 
 # Each measure's weight, and λ at qualities 0 and 100. Together they leave the rate about as it was.
@@ -26,23 +25,18 @@ PACE, MOMENTUM, LONGEST_MOVE = 0.07, 0.6, 4
 MARGIN = 2  # latent positions around a window, which is most of what the synthesis looks at
 
 
-def _windows(rows: int, columns: int) -> Iterator[Area]:
+def _windows(latent: Tensor) -> list[Area]:
     """Even parts of a latent, each about as large as the images that the measures know."""
-
-    def spans(length: int) -> Iterator[tuple[int, int]]:
-        count = max(1, round(length * STRIDE / SIDE))
-        return pairwise(length * index // count for index in range(count + 1))
-
-    for (top, bottom), (left, right) in product(spans(rows), spans(columns)):
-        yield Area(top, left, bottom, right)
+    return even_parts(latent, lambda length: max(1, round(length * STRIDE / SIDE)))
 
 
 class Refiner:
     """Moves a latent so that networks see less difference in its picture, at about the same rate."""
 
     @torch.inference_mode(False)
-    def __init__(self, network: Network, device: torch.device, dtype: torch.dtype) -> None:
-        self._network = deepcopy(network).float().to(device).requires_grad_(False)
+    def __init__(self, model: ModelFile, device: torch.device, dtype: torch.dtype) -> None:
+        self._network = network_of(model).requires_grad_(False)
+        self._network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         self._device, self._dtype = device, dtype
         precision = "float32" if dtype == torch.float32 else "bfloat16"
         with torch.random.fork_rng(devices=[]):
@@ -50,12 +44,13 @@ class Refiner:
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def refine(self, latent: Tensor, pixels: Tensor, quality: int, steps: int) -> Tensor:
-        """Returns a better latent for one image, after `steps` steps. It draws its own random numbers.
+    def refine(self, start: Maps, image: np.ndarray, quality: int, steps: int) -> None:
+        """Improves one image's latent in place, in `steps` steps. It draws its own random numbers.
 
-        `latent` is (1, rows, columns, channels), the analysis of the uint8 `pixels`, (1, height, width, 3).
+        `start` is (1, rows, columns, channels), the analysis of the uint8 `image`, (1, height, width, 3).
         """
-        latent, pixels = latent.clone(), pad_to_multiple(pixels.to(self._device), STRIDE)
+        latent = torch.as_tensor(start, device=self._device).clone()
+        pixels = pad_to_multiple(torch.tensor(image, device=self._device), STRIDE)
         level = torch.tensor([float(quality)], device=self._device)
         # Moves are measured in quantisation steps.
         unit = self._network.schedule.log_steps_at(level).exp()
@@ -68,7 +63,8 @@ class Refiner:
                 velocity = MOMENTUM * velocity + (1 - MOMENTUM) * gradient / spread
                 pace = PACE / steps**0.5 * (1 - step / steps)
                 part -= pace * unit * velocity.clamp(-LONGEST_MOVE, LONGEST_MOVE)
-        return latent
+        with torch.inference_mode():
+            torch.as_tensor(start).copy_(latent)
 
     def _gradient(self, latent: Tensor, pixels: Tensor, quality: Tensor, random: Generator) -> Tensor:
         """Of R + λ·D, summed over the pixels. The measures take a window at a time, to bound the memory."""
@@ -81,9 +77,9 @@ class Refiner:
             source = CountingSource(
                 Latents(latent, self._network.hyper_analysis(latent, quality)), 0.0, noise
             )
-            decoded = self._network.schedule(source, quality, Checkerboard(rows, columns, self._device))
+            decoded = self._network.schedule(source, quality, Checkerboard.of(rows, columns, self._device))
         pull = torch.zeros_like(decoded)
-        for window in _windows(rows, columns):
+        for window in _windows(latent):
             wider, inner = window.widened(MARGIN)
             seen = wider.of(decoded).detach().requires_grad_()
             with autocast(self._device, self._dtype):

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from ..bitstream.container import OVERHEAD
+from ..engine.runtime import Maps
 from ..engine.tiled_network import TiledNetwork
 
 CLOSE_ENOUGH = 0.95
@@ -24,9 +24,9 @@ NEARBY_QUALITIES = 12
 def file_within(
     budget: float,
     network: TiledNetwork,
-    pixels: Tensor,
-    analyse: Callable[[int], Tensor],
-    write: Callable[[Tensor, int], bytes],
+    pixels: np.ndarray,
+    analyse: Callable[[int], Maps],
+    write: Callable[[Maps, int], bytes],
 ) -> bytes:
     """Returns a file of `pixels` that just fits `budget` bytes, or else the smallest one.
 
@@ -72,14 +72,14 @@ def _towards(budget: float, quality: int, size: float, slope: float = USUAL_SLOP
     return quality + math.log(budget * AIM / size) / slope
 
 
-def _first_guess(budget: float, network: TiledNetwork, pixels: Tensor) -> float:
+def _first_guess(budget: float, network: TiledNetwork, pixels: np.ndarray) -> float:
     """From a mosaic of a sixth of the image, coded at the quality that would suit an average photo."""
-    quality = min(max(round(_towards(budget, 0, LOWEST_BPP * pixels[..., 0].numel() / 8)), 0), 100)
+    quality = min(max(round(_towards(budget, 0, LOWEST_BPP * pixels[..., 0].size / 8)), 0), 100)
     sample = pixels
     for axis, length in enumerate(pixels.shape[:2]):
         if count := round(length / BLOCK / SAMPLED_ONE_IN):
-            starts = ((torch.arange(count) + 0.5) * length / count - BLOCK / 2).long()
-            sample = sample.index_select(axis, (starts[:, None] + torch.arange(BLOCK)).flatten())
+            starts = ((np.arange(count) + 0.5) * length / count - BLOCK / 2).astype(int)
+            sample = sample.take((starts[:, None] + np.arange(BLOCK)).flatten(), axis)
     (streams,) = network.write(network.analyse(sample[None], [quality]), [quality])
-    size = sum(len(stream.payload) for stream in streams) * pixels.numel() / sample.numel()
+    size = sum(map(len, streams)) * pixels.size / sample.size
     return _towards(budget, quality, size / COST_OF_JOINS + OVERHEAD)

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-import torch
-
 from ...common.errors import ClipcodecError
 
 # On a CPU, a batch helps only until it outgrows the cache.
@@ -18,7 +16,7 @@ def in_batches(
     items: Iterable[Item],
     kind: Callable[[Item], tuple],
     work: Callable[[list[Item]], list[Result]],
-    device: torch.device,
+    on_cpu: bool,
 ) -> list[Result]:
     """Groups items by `kind`, which starts with a height and a width. The results keep the items' order."""
     groups: dict[tuple, dict[int, Item]] = {}
@@ -34,7 +32,7 @@ def in_batches(
                 raise ClipcodecError(f"there is not enough memory for {key[1]}x{key[0]} pixels") from error
             raise
 
-    most = PIXELS_ON_A_CPU if device.type == "cpu" else PIXELS_ON_A_GPU
+    most = PIXELS_ON_A_CPU if on_cpu else PIXELS_ON_A_GPU
     for index, item in enumerate(items):
         key = kind(item)
         height, width = key[:2]

@@ -14,7 +14,7 @@ from ..networks.config import NetworkConfig
 from ..networks.full_size.blocks import LATENT, SLICE, WIDTH
 from ..networks.full_size.contexts import CONTEXT, HIDDEN, WINDOW
 from ..networks.network import Network
-from .model_file import save_model
+from .weights import save_model
 
 WRAPPERS = ("state_dict", "lic_state")
 IGNORED = re.compile(

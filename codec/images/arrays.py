@@ -1,16 +1,21 @@
-"""Arrays and tensors as rasters, and decoded images as tensors."""
+"""Arrays and tensors as rasters, and decoded images as arrays."""
+
+import sys
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
 from ...common.errors import ClipcodecError
-from ...metric.measure import WIDEST_REFERENCE
+from ...common.precision import WIDEST_REFERENCE
 from .raster import Raster, from_sixteen_bits
 from .reading import raster_of
 
-AnyImage = Image.Image | np.ndarray | Tensor | Raster
+if TYPE_CHECKING:
+    from torch import Tensor
+    from typing_extensions import TypeIs
+
+AnyImage: TypeAlias = "Image.Image | np.ndarray | Tensor | Raster"
 CHANNELS = (1, 3, 4)
 
 
@@ -42,24 +47,29 @@ def as_raster(image: AnyImage, exact: bool | None = None) -> Raster:
 
 def is_one_image(images: object) -> bool:
     """Tells one image from several. An array's rows would each pass for a grey image."""
-    if isinstance(images, np.ndarray | Tensor):
-        channel_axis = 0 if isinstance(images, Tensor) else -1
+    if isinstance(images, np.ndarray) or _is_tensor(images):
+        channel_axis = 0 if _is_tensor(images) else -1
         return images.ndim < 3 or (images.ndim == 3 and images.shape[channel_axis] in CHANNELS)
     return isinstance(images, Image.Image)
 
 
-def as_tensor(image: Image.Image) -> Tensor:
-    """Returns an image's values as (channels, height, width), in their own type, or its palette indices."""
+def values_of(image: Image.Image) -> np.ndarray:
+    """Returns an image's values as (height, width, channels), in their own type, or its palette indices."""
     values = np.atleast_3d(np.asarray(image))
-    return torch.from_numpy(values.astype(values.dtype.newbyteorder("="))).movedim(-1, 0)
+    return values.astype(values.dtype.newbyteorder("="))
+
+
+def _is_tensor(image: object) -> "TypeIs[Tensor]":
+    # Whoever has a tensor has imported torch.
+    return (torch := sys.modules.get("torch")) is not None and isinstance(image, torch.Tensor)
 
 
 def _channels_last(image: object) -> np.ndarray:
     """With no axis for the channels, if there is one."""
-    if not isinstance(image, np.ndarray | Tensor):
+    if not (isinstance(image, np.ndarray) or _is_tensor(image)):
         raise ClipcodecError(f"expected a Pillow image, an array or a tensor, not {type(image).__name__}")
     given = tuple(image.shape)
-    if isinstance(image, Tensor):
+    if _is_tensor(image):
         image = image.detach().movedim(0, -1) if image.ndim == 3 else image.detach()
         image = (image.float() if image.is_floating_point() else image).cpu().numpy()
     if not image.size or image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] not in CHANNELS):

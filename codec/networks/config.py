@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass, fields
 from typing import Literal
 
-STRIDE, HYPER_STRIDE, FINISH_SIDE = 16, 4, 2
+from ..bitstream.parser_layout import HYPER_STRIDE
+
+STRIDE, FINISH_SIDE = 16, 2
 FULL_SIZE_LATENT = 320
 
 
@@ -76,3 +78,15 @@ class NetworkConfig:
         for halvings, width in enumerate(reversed((*self.widths, self.latent_channels))):
             if not 0 < width <= (values := 3 * (STRIDE >> halvings) ** 2):
                 raise ValueError(f"the stage at 1/{STRIDE >> halvings} scale has at most {values} channels")
+
+
+@dataclass(frozen=True)
+class ParserConfig:
+    """`groups` cuts the latent's channels into those that are read together. `width` is the state's."""
+
+    groups: tuple[int, ...]
+    width: int = 64
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(size, int) and size > 0 for size in (*self.groups, self.width)):
+            raise ValueError("a parser's sizes are whole numbers above 0")

@@ -27,6 +27,9 @@ class MapConv(nn.Conv2d):
 
     def forward(self, input: Tensor) -> Tensor:
         assert self.bias is not None
+        if torch.compiler.is_exporting() and self.kernel_size == self.stride == (1, 1):
+            # ONNX's float convolution would move the channels to the front and back again.
+            return F.linear(input, self.weight.flatten(1), self.bias)
         if self._suits_winograd(input):
             return _winograd(input, self.weight, self.bias)
         if input.dtype == torch.float64 and self.stride == (1, 1):

@@ -52,6 +52,16 @@ def linear_attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int =
     return (summary @ queries.softmax(-2)).flatten(1, 2).mT
 
 
+def small_products(left: Tensor, right: Tensor) -> Tensor:
+    """Returns `left @ right` for stacks of tiny matrices, where one side is a vector."""
+    if torch.compiler.is_exporting():
+        return left @ right
+    # torch multiplies such stacks more slowly than it does this.
+    if right.shape[-1] == 1:
+        return (left * right.mT).sum(-1, keepdim=True)
+    return (left.mT * right).sum(-2, keepdim=True)
+
+
 def with_magnitudes(latent: Tensor) -> Tensor:
     """Appends each value's compressed magnitude: means follow from values, and scales from magnitudes."""
     return torch.cat([latent, torch.log(1 + 4 * latent.abs())], dim=-1)
@@ -67,10 +77,17 @@ def unfold(x: Tensor, side: int) -> Tensor:
     return x.unflatten(3, (side, side, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
 
 
+def blocks_in(length: int, side: int) -> int:
+    """Returns how many blocks it takes to cover a length."""
+    return (length + side - 1) // side
+
+
 def pad_to_multiple(x: Tensor, multiple: int) -> Tensor:
     """Repeats a map's last row and column until its sides are multiples of `multiple`."""
     for dim in (1, 2):
-        missing = -x.shape[dim] % multiple
-        if missing:
-            x = torch.cat([x, *[x.narrow(dim, -1, 1)] * missing], dim)
+        length = x.shape[dim]
+        # An exported graph must suit every size.
+        if torch.compiler.is_exporting() or length % multiple:
+            places = torch.arange(blocks_in(length, multiple) * multiple, device=x.device)
+            x = x.index_select(dim, places.clamp(max=length - 1))
     return x

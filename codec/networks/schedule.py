@@ -1,6 +1,5 @@
 """The one loop over slices and checkerboard halves, shared by training, encoding and decoding."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 
 from .checkerboard import Checkerboard, take
 from .config import HYPER_STRIDE
+from .layers import blocks_in
 from .sources import Prediction, Source
 
 
@@ -66,8 +66,8 @@ class Schedule(nn.Module):
 
     def forward(self, source: Source, quality: Tensor, board: Checkerboard) -> Tensor:
         """Gets every symbol from `source`, and returns the latent: (batch, rows, columns, channels)."""
-        rows, columns = math.ceil(board.rows / HYPER_STRIDE), math.ceil(board.columns / HYPER_STRIDE)
-        shape = len(quality), rows, columns, -1
+        rows, columns = blocks_in(board.rows, HYPER_STRIDE), blocks_in(board.columns, HYPER_STRIDE)
+        shape = quality.shape[0], rows, columns, -1
         prediction = self.predict_hyper_latent(quality, shape)
         hyper_latent = prediction.mean + source.symbols(lambda latents: latents.hyper, prediction)
         hyper = self.hyper_synthesis(hyper_latent, quality, board.rows, board.columns)

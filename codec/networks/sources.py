@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...common import processes
+from .checkerboard import Checkerboard
 
 SMALLEST_LIKELIHOOD = 1e-9
 
@@ -90,3 +91,29 @@ class CountingSource:
             self.bits = self.bits + _bits(rounded, prediction)
         self.noisy_bits = self.noisy_bits + _bits(exact + noise, prediction)
         return exact + torch.lerp(rounded - exact.detach(), noise, self.softness)
+
+
+class RoundingSource:
+    """Rounds the true latents, and keeps the symbols."""
+
+    def __init__(self, latents: Latents) -> None:
+        self.latents = latents
+        self._parts: list[Tensor] = []
+
+    def symbols(self, part: Part, prediction: Prediction) -> Tensor:
+        self._parts.append(prediction.in_steps(part(self.latents)).round())
+        return self._parts[-1]
+
+    def joined(self, board: Checkerboard) -> Latents:
+        """Returns the symbols in the latents' shapes, once the schedule has run."""
+        hyper, *halves = self._parts
+        return Latents(board.join(torch.cat(halves[::2], -1), torch.cat(halves[1::2], -1)), hyper)
+
+
+class KnownSource(NamedTuple):
+    """Hands out symbols that are already known, and lie in the latents' shapes."""
+
+    known: Latents
+
+    def symbols(self, part: Part, prediction: Prediction) -> Tensor:
+        return part(self.known)

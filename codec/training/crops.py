@@ -60,10 +60,20 @@ class Batch(NamedTuple):
     boxes: Tensor
 
 
+class Cropping(NamedTuple):
+    """Those of a recipe's keys that say how to crop."""
+
+    crop: int
+    batch: int
+    downscale: tuple[float, float]
+    drawings: float
+    seed: int = 0
+
+
 class Crops(IterableDataset[Batch]):
     """Endless batches. A decoded photo gives crops to several of them."""
 
-    def __init__(self, photos: Sequence[Path], recipe: Recipe, first_step: int = 0) -> None:
+    def __init__(self, photos: Sequence[Path], recipe: Recipe | Cropping, first_step: int = 0) -> None:
         self.photos, self.recipe, self.first_step = photos, recipe, first_step
 
     def __iter__(self) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from ...checkpoints import find_recipe
-from ...common.devices import Precision
+from ...common.precision import Precision
 from ...common.toml_settings import read_settings
 from ...metric import MEASURES
 from ..networks.config import STRIDE, NetworkConfig
@@ -57,6 +57,7 @@ class Recipe(BaseModel, extra="forbid"):
     noise_until: float = Field(0.0, ge=0, le=1)
     precision: Precision = "auto"
     compile: bool = False
+    export: bool = True
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -4,6 +4,7 @@ import io
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -16,8 +17,10 @@ from ...common import processes
 from ...common.atomic_writes import write_atomically
 from ...common.devices import choose_device
 from ...common.errors import ClipcodecError
-from ..engine.model_file import save_model
+from ..engine.model_file import ModelFile
+from ..engine.weights import save_model
 from .crops import Crops, split_photos
+from .export.run import Fits, export_model
 from .recipe import Recipe
 from .trainer import Trainer
 
@@ -78,14 +81,14 @@ def train(
             if trainer.progress < 1 and trainer.seconds - saved_at >= checkpoint_seconds:
                 _save(trainer, run, validation)
                 saved_at = trainer.seconds
-    _save(trainer, run, validation)
+    _save(trainer, run, validation, export_with=photos if recipe.export and not recipe.one_rate else None)
     return run / MODEL
 
 
 def _resume(trainer: Trainer, run: Path) -> None:
     state = torch.load(run / CHECKPOINT, map_location=trainer.device, weights_only=True)
     began_with = Recipe.model_validate(state["recipe"])
-    changed = [key for key, value in trainer.recipe if getattr(began_with, key) != value]
+    changed = [key for key, value in trainer.recipe if key != "export" and getattr(began_with, key) != value]
     if changed:
         raise ClipcodecError(
             f"{run} holds a run with another {', '.join(changed)}: choose another output folder"
@@ -93,11 +96,23 @@ def _resume(trainer: Trainer, run: Path) -> None:
     trainer.load_state_dict(state)
 
 
-def _save(trainer: Trainer, run: Path, validation: Tensor) -> None:
+def _start_if_at_hand(recipe: Recipe) -> ModelFile | None:
+    with suppress(ClipcodecError):
+        return ModelFile(recipe.start) if recipe.start else None
+
+
+def _save(trainer: Trainer, run: Path, validation: Tensor, export_with: Sequence[Path] | None = None) -> None:
+    """Writes the model, the checkpoint and a line of the log. Given photos, it exports the model."""
     if processes.rank():
         return
     # The model first, so that a finished checkpoint always has its own model beside it.
-    save_model(trainer.network, run / MODEL, trainer.backbones)
+    if export_with:
+        fits, start = Fits.after(trainer.step), _start_if_at_hand(trainer.recipe)
+        export_model(
+            trainer.network, trainer.backbones, export_with, run / MODEL, fits, trainer.device, start
+        )
+    else:
+        save_model(trainer.network, run / MODEL, trainer.backbones)
     checkpoint = io.BytesIO()
     torch.save(trainer.state_dict() | {"recipe": trainer.recipe.model_dump()}, checkpoint)
     write_atomically(run / CHECKPOINT, checkpoint.getvalue())

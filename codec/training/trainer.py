@@ -14,6 +14,7 @@ from ...common import processes
 from ...common.devices import autocast, choose_dtype
 from ...common.errors import ClipcodecError
 from ..engine.model_file import ModelFile
+from ..engine.weights import network_of
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE, NetworkConfig
 from ..networks.network import Network
@@ -22,32 +23,12 @@ from .cuda_graphs import Replayed
 from .distortions import backbone_of
 from .growing import grown
 from .objective import Objective
+from .optimizers import build_optimizers
 from .recipe import Recipe
 from .soap import Soap
 
 CLIP_AT, SKIP_AT = 2.0, 10.0  # times the usual gradient norm
 VALIDATION_QUALITIES = (0, 25, 50, 75, 100)
-
-
-def _optimizers(network: Network, kind: str) -> list[torch.optim.Optimizer]:
-    """Each group's `pace` multiplies the recipe's learning rate."""
-    learning = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
-    if kind == "adam":
-        return [torch.optim.Adam([{"params": learning.values(), "pace": 1}], fused=True)]
-    rescalings, matrices, curves, rest = [], [], [], []
-    for name, parameter in learning.items():
-        if name.endswith("rescale.weight"):
-            rescalings.append(parameter)
-        elif name.endswith("coefficients"):
-            curves.append(parameter)
-        elif name.endswith("weight") and parameter.ndim > 1 and parameter.shape[1] > 1:
-            matrices.append(parameter)
-        else:
-            rest.append(parameter)
-    # The whole signal passes through the rescalings, so noise in them costs most.
-    for_soap = [{"params": matrices, "pace": 1}, {"params": rescalings, "pace": 0.15}]
-    for_adam = [{"params": rest, "pace": 1}, {"params": curves, "pace": 3}]
-    return [Soap(for_soap), torch.optim.Adam(for_adam, betas=(0.9, 0.99), fused=True)]
 
 
 def _check_suits(recipe: Recipe, config: NetworkConfig) -> None:
@@ -74,7 +55,7 @@ def _check_was_trained(start: Path) -> None:
 
 
 def _starting_network(recipe: Recipe, start: ModelFile | None) -> Network:
-    network = start.network() if start else None
+    network = network_of(start) if start else None
     config = recipe.network or (network.config if network else NetworkConfig())
     _check_suits(recipe, config)
     config = replace(config, two_decodings=config.two_decodings or recipe.two_decodings)
@@ -123,8 +104,8 @@ class Trainer:
             DistributedDataParallel(network, broadcast_buffers=False) if processes.count() > 1 else network
         )
         self.objective = Objective(recipe, device)
-        self.board = Checkerboard(recipe.crop // STRIDE, recipe.crop // STRIDE, device)
-        self.optimizers = _optimizers(network, recipe.optimizer)
+        self.board = Checkerboard.of(recipe.crop // STRIDE, recipe.crop // STRIDE, device)
+        self.optimizers = build_optimizers(network, recipe.optimizer)
         self._keep_rates_on_device()
         self.step, self.skipped, self.seconds, self.usual_norm = 0, 0, 0.0, 0.0
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from PIL import Image
 
 from ...checkpoints import shipped_models
-from ...common.devices import Precision
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from .conventional import PILLOW_CODECS, JpegXl
 from .interface import Coded, ImageCodec
 from .learned import LearnedCodec, ModelFolder

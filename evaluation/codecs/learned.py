@@ -7,9 +7,8 @@ from PIL import Image
 
 from ...codec import Codec
 from ...codec.encoder import effort
-from ...codec.engine.model_file import ModelFile
-from ...common.devices import Precision
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ...common.walking import files_under
 from .interface import Coded
 
@@ -17,23 +16,27 @@ from .interface import Coded
 class LearnedCodec:
     """One of our models, whose whole file is counted.
 
-    `MODEL:people` is the decoding for people, of a model that has two. `MODEL:effort=8` encodes with effort.
+    `MODEL:fast` is the light decoding, and `MODEL:people` the one for people, of a model that has two.
+    `MODEL:effort=8` encodes with effort.
     """
 
     def __init__(self, name: str, device: str | None = None, precision: Precision = "auto") -> None:
-        parts = re.fullmatch(r"(.*?)(:people)?(?::effort=([0-9]+))?", name, re.DOTALL)
+        parts = re.fullmatch(r"(.*?)(:people|:fast)?(?::effort=([0-9]+))?", name, re.DOTALL)
         assert parts
-        model, self._for_people, self._effort = parts[1], bool(parts[2]), int(parts[3] or 0)
+        model, self._effort = parts[1], int(parts[3] or 0)
+        self._for_people, self._fast = parts[2] == ":people", parts[2] == ":fast"
         path = Path(model)
         # Every training run exports a `model.safetensors`, so its folder tells them apart.
         self.name = path.resolve().parent.name if path.stem == "model" else path.stem
         self.codec = Codec.load(model, device, precision)
-        self.trained_through = ModelFile(model).trained_through()
-        self.version = f"{self.codec.digest.hex()}, {self.codec.dtype}"
-        self.one_rate = self.codec.config.one_rate
+        self.trained_through = self.codec.model.trained_through()
+        self.version = self.codec.version
+        self.one_rate = self.codec.model.config.one_rate
         self.qualities = (0,) if self.one_rate else (0, 15, 30, 45, 60, 80, 100)
         if self._for_people:
             self.name, self.version = f"{self.name} for people", f"{self.version}, for people"
+        if self._fast:
+            self.name, self.version = f"{self.name} fast", f"{self.version}, fast"
         if self._effort:
             self.codec.check_settings(None, effort=self._effort)
             self.name = f"{self.name} at effort {self._effort}"
@@ -45,7 +48,7 @@ class LearnedCodec:
         data = self.codec.compress(
             image, None if self.one_rate else quality, effort=self._effort, exact=False
         )
-        return Coded(len(data), len(data), self.codec.decompress(data, for_people=self._for_people))
+        return Coded(len(data), len(data), self.codec.decompress(data, self._for_people, fast=self._fast))
 
 
 class ModelFolder:

@@ -12,8 +12,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ...common.devices import Precision, autocast, choose_device, choose_dtype
+from ...common.devices import autocast, choose_device, choose_dtype
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ...common.pretrained import loading
 
 TRAINED_WITHOUT_EPSILON = tuple(

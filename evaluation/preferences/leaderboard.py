@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...common.devices import Precision
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ...metric import load_measure
 from ..cache import Cache
 from ..judges.judge import Runtime

@@ -9,8 +9,9 @@ import torch
 from tqdm import tqdm
 
 from ...codec.images.reading import IMAGE_SUFFIXES
-from ...common.devices import Precision, choose_device
+from ...common.devices import choose_device
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ...common.walking import files_under
 from ...metric import load_measure
 from ..text_tables import markdown

@@ -10,8 +10,9 @@ from torchvision.transforms.v2.functional import to_pil_image
 
 from ...codec.images.writing import image_file
 from ...common.atomic_writes import write_atomically
-from ...common.devices import Precision, choose_device
+from ...common.devices import choose_device
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ...metric import MLCLIPSim
 from .cached_scores import Compared, read_alike
 

@@ -28,10 +28,10 @@ class Format(NamedTuple):
 Loader = Callable[[], Format]
 
 
-def ours(bench: Bench) -> Format:
+def ours(bench: Bench, fast: bool = False) -> Format:
     """Loads the model that the benchmark was given."""
     codec = bench.codec()
-    return Format(partial(codec.compress, quality=bench.quality), codec.decompress)
+    return Format(partial(codec.compress, quality=bench.quality), partial(codec.decompress, fast=fast))
 
 
 def peer(name: str) -> PillowCodec:
@@ -43,9 +43,21 @@ def peer(name: str) -> PillowCodec:
 
 def pillow(name: str, quality: int) -> Format:
     """Returns one of Pillow's codecs at this quality."""
-    return Format(
-        partial(peer(name).encode, quality=quality), lambda data: Image.open(io.BytesIO(data)).load()
-    )
+    return Format(partial(peer(name).encode, quality=quality), _opened)
+
+
+def png() -> Format:
+    """Returns Pillow's PNG, with its default settings."""
+
+    def encode(image: Image.Image) -> bytes:
+        image.save(file := io.BytesIO(), "png")
+        return file.getvalue()
+
+    return Format(encode, _opened)
+
+
+def _opened(data: bytes) -> object:
+    return Image.open(io.BytesIO(data)).load()
 
 
 def architecture(name: str) -> Format:

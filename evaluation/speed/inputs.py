@@ -8,7 +8,7 @@ from typing import NamedTuple
 from PIL import Image, ImageOps
 
 from ...codec import Codec
-from ...common.devices import Precision
+from ...common.precision import Precision
 from ..datasets import Dataset
 
 Size = tuple[int, int]
@@ -24,9 +24,11 @@ class Bench(NamedTuple):
     quality: int | None
     device: str | None
     precision: Precision
+    threads: int
+    """The machine's, which a process that a race has started would not take for itself."""
 
     def codec(self) -> Codec:
-        return Codec.load(self.model, self.device, self.precision)
+        return Codec.load(self.model, self.device, self.precision, threads=self.threads)
 
     def command(self, *arguments: object, device: bool = True) -> list[object]:
         """Returns Python's arguments for running a command of ours."""

@@ -36,9 +36,13 @@ class Lap(NamedTuple):
     seconds: float
     peak: float
 
+    @property
+    def mebibytes(self) -> float:
+        return self.peak * BYTES_IN_A_UNIT / 2**20
 
-def race(title: str, runners: Mapping[str, Runner], repeats: int = REPEATS, warm: bool = True) -> str:
-    """Times the runners, and returns a table of medians with each one's speed against the first's.
+
+def laps_of(runners: Mapping[str, Runner], repeats: int = REPEATS, warm: bool = True) -> dict[str, Lap]:
+    """Returns each runner's median time and highest peak.
 
     They take turns, in order, so that a slow spell of the machine falls on all alike.
     """
@@ -47,16 +51,34 @@ def race(title: str, runners: Mapping[str, Runner], repeats: int = REPEATS, warm
         for name, lap in laps.items():
             if warm and callable(runners[name]):
                 lap()
-        rounds = [{name: lap() for name, lap in laps.items()} for _ in range(min(repeats, REPEATS))]
-    seconds = {name: statistics.median(laps[name].seconds for laps in rounds) for name in runners}
+        rounds = [[lap() for lap in laps.values()] for _ in range(min(repeats, REPEATS))]
+    return {
+        name: Lap(statistics.median(lap.seconds for lap in own), max(lap.peak for lap in own))
+        for name, own in zip(runners, zip(*rounds, strict=True), strict=True)
+    }
+
+
+def race(
+    title: str,
+    runners: Mapping[str, Runner],
+    repeats: int = REPEATS,
+    warm: bool = True,
+    images_a_core: float = 0,
+) -> str:
+    """Times the runners, and returns a table with each one's speed against the first's.
+
+    Given the images that each core gets through in a run, it has their rate too.
+    """
+    laps = laps_of(runners, repeats, warm)
     rows = [
         {
             "": name,
-            "time": f"{1000 * median:,.1f} ms" if median < 1 else f"{median:,.2f} s",
-            "speed": f"{next(iter(seconds.values())) / median:.3g}×",
-            "memory": f"{max(laps[name].peak for laps in rounds) * BYTES_IN_A_UNIT / 2**20:,.0f} MiB",
+            "time": f"{1000 * lap.seconds:,.1f} ms" if lap.seconds < 1 else f"{lap.seconds:,.2f} s",
+            "speed": f"{next(iter(laps.values())).seconds / lap.seconds:.3g}×",
+            "memory": f"{lap.mebibytes:,.0f} MiB",
         }
-        for name, median in seconds.items()
+        | ({"images a second a core": f"{images_a_core / lap.seconds:,.0f}"} if images_a_core else {})
+        for name, lap in laps.items()
     ]
     return f"{title}\n\n{markdown(rows)}"
 

@@ -4,18 +4,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...common.devices import Precision
+from ...common.precision import Precision
+from ...common.processes import usable_threads
 from ..datasets import image_folder
 from .inputs import Bench
 from .time_coding import benchmark_coding
 from .time_effort import benchmark_effort
 from .time_folders import benchmark_folders
 from .time_full_size import benchmark_full_size
+from .time_headlines import benchmark_headlines
 from .time_metric import benchmark_metric
 from .time_sweep import benchmark_report, benchmark_sweep
 from .time_training import benchmark_training
 
 SUBJECTS = {
+    "headlines": benchmark_headlines,
     "coding": benchmark_coding,
     "effort": benchmark_effort,
     "folders": benchmark_folders,
@@ -39,4 +42,5 @@ def benchmark(
     dataset = image_folder(photos)
     for subject in subjects:
         with TemporaryDirectory() as scratch:
-            yield from SUBJECTS[subject](Bench(dataset, Path(scratch), model, quality, device, precision))
+            bench = Bench(dataset, Path(scratch), model, quality, device, precision, usable_threads())
+            yield from SUBJECTS[subject](bench)

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ...codec.engine.model_file import load_model, save_model
+from ...codec.engine.weights import load_model, save_model
 from ...codec.images.reading import read_image
 from ...codec.networks.checkerboard import Checkerboard
 from ...codec.networks.config import STRIDE, NetworkConfig
@@ -61,7 +61,7 @@ def _plain_pass(bench: Bench, picture: Path, decoding: bool) -> Work:
         if isinstance(layer, MapConv):
             layer.forward = partial(_plain_convolution, layer)  # pyright: ignore[reportAttributeAccessIssue]
     pixels = as_batch([read_image(picture)]).to(device).permute(0, 2, 3, 1) / 255
-    board = Checkerboard(pixels.shape[1] // STRIDE, pixels.shape[2] // STRIDE, device)
+    board = Checkerboard.of(pixels.shape[1] // STRIDE, pixels.shape[2] // STRIDE, device)
     quality = torch.zeros(1, device=device)
     analyse = partial(network.analyse, pixels, quality)
     if not decoding:

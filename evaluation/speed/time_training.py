@@ -21,6 +21,7 @@ steps = {steps}
 distortion = [{{ name = "{distortion}" }}]
 lambdas = [15, 3000]
 crop = 192
+export = false
 batch = {crops}
 precision = "{precision}"
 """

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
 from ...checkpoints import DEFAULT_MODEL
 from ...codec.api import ONE_RATE
-from ...common.devices import Precision
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ..codecs import load_codec
 from ..datasets import Dataset, image_folder, open_dataset
 from ..judges.classifiers import load_classifier

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...common.devices import Precision, choose_device, choose_dtype
+from ...common.devices import choose_device, choose_dtype
 from ...common.errors import ClipcodecError
+from ...common.precision import Precision
 from ..measure import Measure, check_batches, cosine
 from .pooling import Pooling, load_pooling
 from .tower import BLOCKS, SIDE, ClipTower

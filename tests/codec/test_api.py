@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,9 +16,10 @@ from clipcodec.codec import ClipcodecError, Codec
 from clipcodec.codec.bitstream.alpha import read_alpha, write_alpha
 from clipcodec.codec.bitstream.container import TILE_SIDE, pack, unpack
 from clipcodec.codec.encoder.rate_control import search
-from clipcodec.codec.engine.model_file import load_model
-from clipcodec.codec.engine.tiled_network import TiledNetwork
-from clipcodec.codec.pillow_plugin import is_clc
+from clipcodec.codec.engine.model_file import ModelFile
+from clipcodec.codec.engine.placement import Placement
+from clipcodec.codec.engine.weights import load_model
+from clipcodec.codec.pillow_plugin import decode_fast, is_clc
 from clipcodec.evaluation.tasks.fidelity import psnr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,12 +61,54 @@ def test_budgets_outside_the_range(codec, small):
 def test_tiles_leave_no_seams(photo, name):
     image, quality = photo.resize((TILE_SIDE + 208, 48)), torch.tensor([50.0])
     network, pixels = load_model(name), torch.tensor(np.array(image))[None]
-    coder = TiledNetwork(network, torch.device("cpu"), torch.float32)
-    latent = coder.analyse(pixels, [50])
+    coder = Placement("cpu", "float32", None).network(ModelFile(name), on_torch=True)
+    latent = coder.analyse(pixels.numpy(), [50])
     with torch.inference_mode():
         assert torch.allclose(latent, network.analysis(pixels / 255, quality), atol=1e-4)
         whole = (255 * network.synthesis(latent, quality, None)).clamp(0, 255)
-    assert (coder.synthesise(latent, [50], False) - whole).abs().max() < 0.51
+    assert (coder.synthesise(latent, [50], "full") - whole).abs().max() < 0.51
+
+
+@pytest.mark.parametrize("decoding", ["full", "light"])
+def test_the_graphs_pieces_leave_no_seams(codec, photo, decoding):
+    coder = Placement(None, "auto", 2).network(codec.model, on_torch=False)
+    pixels = np.array(photo.resize((3200, 64)))[None]
+    latent, whole = coder.analyse(pixels, [50]), coder.runtime.analyse(pixels, [50])
+    assert np.abs(latent - whole).mean((0, 1, 3)).max() < 0.02 * whole.std()
+    gaps = coder.synthesise(whole, [50], decoding) - coder.runtime.synthesise(whole, [50], decoding).astype(
+        int
+    )
+    assert np.abs(gaps).mean((0, 1, 3)).max() < 1.2
+
+
+def test_a_large_file_decodes_alike_on_any_number_of_threads(photo):
+    image, codecs = photo.resize((3 * TILE_SIDE + 30, 40)), [Codec.load(threads=count) for count in (1, 2, 3)]
+    for data in [codec.compress(image) for codec in codecs]:
+        first, *others = (codec.decompress(data) for codec in codecs)
+        assert psnr(image, first) > 25 and all(psnr(first, other) > 48 for other in others)
+
+
+def test_the_fast_decoding_is_near_the_full_one_by_every_way_in(cli, codec, small):
+    Path("a.clc").write_bytes(data := codec.compress(small))
+    full, fast = codec.decompress(data), codec.decompress(data, fast=True)
+    assert 30 < psnr(full, fast) < 45 and psnr(small, fast) > psnr(small, full) - 1
+    assert psnr(fast, Codec.load(precision="float32").decompress(data, fast=True)) > 42
+    assert torch.equal(codec.decompress_to_tensors([data], fast=True)[0], PILToTensor()(fast))
+    assert cli("decompress", "a.clc", "--fast")[0] == 0 and Image.open("a.png").tobytes() == fast.tobytes()
+    assert "--force" in cli("decompress", "a.clc")[2]
+    try:
+        decode_fast()
+        assert Image.open("a.clc").tobytes() == fast.tobytes()
+    finally:
+        decode_fast(False)
+    assert Image.open("a.clc").tobytes() == full.tobytes()
+    with pytest.raises(ClipcodecError, match="not both"):
+        codec.decompress(data, for_people=True, fast=True)
+
+
+def test_a_model_without_a_light_synthesis_gives_its_usual_picture(codec, small):
+    data = Codec.load("mse-1").compress(small)
+    assert codec.decompress(data, fast=True) == codec.decompress(data)
 
 
 def test_a_tiled_file_round_trips(codec, photo):

@@ -12,6 +12,13 @@ from clipcodec.evaluation.tasks.fidelity import psnr
 from PIL import Image
 
 QUALITIES = (0, 50, 100)
+ACROSS_RUNTIMES = 43  # dB, between 8-bit blocks and float ones
+# Format 1, and format 3 by ONNX Runtime and by torch.
+WAYS = {
+    "scheduled": ("clipsim-3", "cpu"),
+    "graphs": ("clipsim", "cpu"),
+    "modules": ("clipsim", "cpu", "float32"),
+}
 ELSEWHERE = f"""
 import sys
 from pathlib import Path
@@ -20,12 +27,13 @@ from PIL import Image
 from clipcodec.codec import Codec
 
 exec(sys.argv[1])
-codec = Codec.load(device="cpu")
-for quality in {QUALITIES}:
-    codec.decompress(Path(f"here{{quality}}.clc").read_bytes()).save(f"here{{quality}}.png")
-    data = codec.compress(Image.open("photo.png"), quality)
-    Path(f"there{{quality}}.clc").write_bytes(data)
-    codec.decompress(data).save(f"there{{quality}}.png")
+for way, arguments in {WAYS}.items():
+    codec = Codec.load(*arguments)
+    for quality in {QUALITIES}:
+        here, there = (Path(f"{{way}} {{place}} {{quality}}.clc") for place in ("here", "there"))
+        there.write_bytes(codec.compress(Image.open("photo.png"), quality))
+        for file in (here, there):
+            codec.decompress(file.read_bytes()).save(file.with_suffix(".png"))
 heavy = {{"open_clip", "timm", "matplotlib", "scipy", "torchvision", "pydantic"}} & set(sys.modules)
 assert not heavy, heavy
 """
@@ -45,19 +53,42 @@ MACHINES = {
 
 @pytest.mark.parametrize("machine", MACHINES)
 @pytest.mark.slow
-def test_files_cross_both_ways(codec, photo, tmp_path, machine):
-    photo = photo.crop((0, 0, 500, 375))
+def test_files_cross_both_ways(photo, tmp_path, machine):
+    photo, codecs = (
+        photo.crop((0, 0, 500, 375)),
+        {way: Codec.load(*arguments) for way, arguments in WAYS.items()},
+    )
     photo.save(tmp_path / "photo.png")
-    for quality in QUALITIES:
-        (tmp_path / f"here{quality}.clc").write_bytes(codec.compress(photo, quality))
+    for way, quality in product(WAYS, QUALITIES):
+        (tmp_path / f"{way} here {quality}.clc").write_bytes(codecs[way].compress(photo, quality))
     environment, settings = MACHINES[machine]
     subprocess.run(
         [sys.executable, "-c", ELSEWHERE, settings], cwd=tmp_path, env=os.environ | environment, check=True
     )
     files = list(tmp_path.glob("*.clc"))
-    assert len(files) == 2 * len(QUALITIES)
-    for file in files:
-        assert psnr(Image.open(file.with_suffix(".png")), codec.decompress(file.read_bytes())) >= 48
+    assert len(files) == 2 * len(WAYS) * len(QUALITIES)
+    for file, (way, codec) in product(files, codecs.items()):
+        lowest = 48 if file.name.startswith((way, "scheduled")) else ACROSS_RUNTIMES
+        assert psnr(Image.open(file.with_suffix(".png")), codec.decompress(file.read_bytes())) >= lowest
+
+
+@pytest.mark.parametrize("quality", QUALITIES)
+def test_either_runtime_reads_the_others_files_and_loses_little_by_8_bits(codec, photo, quality):
+    modules = Codec.load(device="cpu", precision="float32")
+    files = [writer.compress(photo, quality) for writer in (codec, modules)]
+    pictures = [reader.decompress_batch(files) for reader in (codec, modules)]
+    assert min(map(psnr, *pictures)) >= ACROSS_RUNTIMES
+    assert (
+        len(files[0]) < 1.03 * len(files[1])
+        and psnr(photo, pictures[0][0]) > psnr(photo, pictures[1][1]) - 0.4
+    )
+
+
+def test_the_runtimes_agree_on_flat_colours(codec):
+    modules = Codec.load(device="cpu", precision="float32")
+    for colour in product((0, 128, 255), repeat=3):
+        data = codec.compress(Image.new("RGB", (48, 48), colour), exact=False)
+        assert psnr(codec.decompress(data), modules.decompress(data)) >= ACROSS_RUNTIMES
 
 
 @pytest.mark.parametrize("name", ["clipsim", "mse"])
@@ -72,4 +103,4 @@ def test_precisions_agree_on_flat_colours(name):
 def test_files_cross_between_gpu_and_cpu(codec, photo):
     gpu = Codec.load(device="cuda")
     for data in (gpu.compress(photo), codec.compress(photo)):
-        assert psnr(gpu.decompress(data), codec.decompress(data)) >= 48
+        assert psnr(gpu.decompress(data), codec.decompress(data)) >= ACROSS_RUNTIMES

@@ -6,7 +6,7 @@ import torch
 from clipcodec.checkpoints import shipped_models
 from clipcodec.codec import ClipcodecError, Codec
 from clipcodec.codec.bitstream.container import OVERHEAD, pack, unpack
-from clipcodec.codec.engine.model_file import load_model
+from clipcodec.codec.engine.weights import load_model
 from clipcodec.codec.networks.checkerboard import Checkerboard
 from clipcodec.evaluation.tasks.fidelity import psnr
 from hypothesis import example, given, settings
@@ -37,13 +37,16 @@ def test_quality_runs_evenly_in_log_rate(name, photo):
 
 
 @pytest.mark.parametrize("quality", [0, 50, 100])
-def test_bytes_and_pixels_match_what_training_estimates(photo, quality):
-    codec, images = Codec.load(device="cpu", precision="float32"), torch.tensor(np.array(photo))[None] / 255
+@pytest.mark.parametrize("name", ["clipsim", "clipsim-3"])
+def test_bytes_and_pixels_match_what_training_estimates(photo, name, quality):
+    codec, images = Codec.load(name, "cpu", "float32"), torch.tensor(np.array(photo))[None] / 255
     with torch.no_grad():
-        board = Checkerboard(32, 32, torch.device("cpu"))
-        estimate = load_model("clipsim")(images.permute(0, 3, 1, 2), torch.tensor([float(quality)]), board)
+        board = Checkerboard.of(32, 32, torch.device("cpu"))
+        estimate = load_model(name)(images.permute(0, 3, 1, 2), torch.tensor([float(quality)]), board)
     data = codec.compress(photo, quality)
-    assert 8 * (len(data) - OVERHEAD) / 512**2 == pytest.approx(estimate.bpp.item(), rel=0.02)
+    # A parser costs a little more than the entropy model that training counts bits with.
+    ratio = 8 * (len(data) - OVERHEAD) / 512**2 / estimate.bpp.item()
+    assert 0.98 < ratio < (1.035 if name == "clipsim" else 1.02)
     estimated = (estimate.images[0].permute(1, 2, 0).clamp(0, 1) * 255).round().byte().numpy()
     assert psnr(Image.fromarray(estimated), codec.decompress(data)) > 45
 
@@ -73,12 +76,20 @@ def test_harsh_noise_does_not_blow_up(codec, quality):
 
 
 @given(st.data())
-def test_damage_behind_a_valid_checksum_is_still_caught(codec, photo, data):
-    contents = unpack(codec.compress(photo.resize((48, 48))))
-    payload = (stream := contents.streams[0]).payload
-    other = data.draw(st.binary(max_size=200) | st.integers(0, len(payload) - 1).map(lambda n: payload[:n]))
+def test_damage_behind_a_valid_checksum_is_still_caught(codec, data):
+    contents = unpack((GOLDEN / data.draw(st.sampled_from(["clipsim.clc", "clipsim-3.clc"]))).read_bytes())
+    (stream,) = contents.streams
+    cut = st.integers(4, len(stream) - 1).map(lambda length: stream[:length])
+    other = data.draw(st.binary(min_size=4, max_size=200).filter(any) | cut)
     with pytest.raises(ClipcodecError, match="damaged"):
-        codec.decompress(pack(contents._replace(streams=[stream._replace(payload=other)])))
+        codec.decompress(pack(contents._replace(streams=[other])))
+
+
+@pytest.mark.parametrize("name", ["clipsim", "clipsim-3"])
+def test_a_file_cannot_claim_another_format_than_its_model_writes(codec, name):
+    contents = unpack((GOLDEN / f"{name}.clc").read_bytes())
+    with pytest.raises(ClipcodecError, match="does not write format"):
+        codec.decompress(pack(contents._replace(parsed=not contents.parsed)))
 
 
 def test_an_unknown_model_is_named(codec, photo):

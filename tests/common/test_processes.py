@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from clipcodec.codec.engine.model_file import load_model
+from clipcodec.codec.engine.weights import load_model
 from clipcodec.evaluation.results.curves import read_curve
 
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
@@ -70,7 +70,8 @@ def test_a_sweep_gives_the_same_curves(photo):
 def test_training_gives_the_same_weights(photo):
     make_photos(photo, 6)
     Path("r.toml").write_text(
-        'start = "mse"\nsteps = 4\ncrop = 64\nbatch = 4\nlambdas = [15, 3000]\ntarget_bpp = [0.05, 1]\n'
+        'start = "mse"\nsteps = 4\nexport = false\ncrop = 64\nbatch = 4\n'
+        "lambdas = [15, 3000]\ntarget_bpp = [0.05, 1]\n"
         'distortion = [{name = "mse"}, {name = "ms-ssim", weight = 0.1, images = 2}]\nprecision = "float32"\n'
     )
     for count in (1, 2):

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from ..checkerboard import NEAREST, WINDOW, Checkerboard, take
+from ..board_indices import NEAREST, WINDOW
+from ..checkerboard import Checkerboard, take
 from ..convolution import MapConv
-from ..layers import linear_attention
+from ..layers import linear_attention, small_products
 
 
 class ChannelContext(nn.Sequential):
@@ -57,6 +58,6 @@ class LocalContext(nn.Module):
         # The values serve as keys too: with one head, the query's projection absorbs a key's.
         window = board.windows(self.values(anchors))
         nearest = window[:, :, : len(NEAREST)].flatten(2)
-        logits = (window * self.query(nearest)[:, :, None]).sum(-1) * window.shape[-1] ** -0.5
+        logits = small_products(window, self.query(nearest)[..., None])[..., 0] * window.shape[-1] ** -0.5
         weights = (logits + self.position_bias).softmax(-1).to(window.dtype)
-        return self.fuse(torch.cat([nearest, (window * weights[..., None]).sum(2)], dim=-1))
+        return self.fuse(torch.cat([nearest, small_products(weights[:, :, None], window)[:, :, 0]], dim=-1))

@@ -23,7 +23,7 @@ class HyperAnalysis(nn.Module):
         self.log_gain = QualityCurve(config.hyper_channels, middle=0.7, slope=0.5)
 
     def forward(self, latent: Tensor, quality: Tensor) -> Tensor:
-        x = self.embed(with_magnitudes(pad_to_multiple(latent, HYPER_STRIDE))).relu()
+        x = pad_to_multiple(self.embed(with_magnitudes(latent)).relu(), HYPER_STRIDE)
         x = self.finish(fold(self.halve(fold(x, 2)).relu(), 2))
         return x * self.log_gain(quality)[:, None].exp()
 

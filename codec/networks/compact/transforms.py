@@ -146,6 +146,11 @@ def _stages(config: NetworkConfig, inverse: bool) -> list[Stage]:
     return stages
 
 
+def as_levels(picture: Tensor) -> Tensor:
+    """Rounds a picture near [0, 1] to uint8. It overwrites the picture."""
+    return picture.mul_(255).round_().clamp_(0, 255).to(torch.uint8)
+
+
 class Analysis(nn.Module):
     """The analysis transform g_a: from pixels to the latent, at 1/16 of their size."""
 

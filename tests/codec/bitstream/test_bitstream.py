@@ -4,14 +4,20 @@ import zlib
 import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.bitstream import tables
-from clipcodec.codec.bitstream.container import OVERHEAD, TILE_SIDE, Contents, Stream, pack, unpack
-from clipcodec.codec.bitstream.entropy_coding import GAUSSIANS, LARGEST_SYMBOL, SymbolReader, write_symbols
+from clipcodec.codec.bitstream import entropy_coding, plain_ans, tables
+from clipcodec.codec.bitstream.container import OVERHEAD, TILE_SIDE, Contents, pack, unpack
+from clipcodec.codec.bitstream.entropy_coding import (
+    GAUSSIANS,
+    LARGEST_SYMBOL,
+    SymbolReader,
+    Tables,
+    write_symbols,
+)
 from hypothesis import given
 from hypothesis import strategies as st
+from specification import Payload
 
-streams = st.builds(Stream, st.integers(0, 255), st.integers(0, 65535), st.binary())
-STREAM = Stream(0, 7, bytes(range(1, 30)))
+STREAM = bytes(range(1, 30))
 symbols = st.integers(-3, 3) | st.integers(-LARGEST_SYMBOL, LARGEST_SYMBOL)
 parts = st.lists(
     st.lists(st.tuples(symbols, st.integers(0, tables.TABLES - 1)), max_size=40), max_size=4
@@ -22,12 +28,16 @@ parts = st.lists(
 )
 
 
-@given(st.integers(1, 65535), st.integers(1, 3000), st.integers(0, 100), streams, st.binary())
-def test_container_round_trip(width, height, quality, stream, alpha):
-    whole = Contents(b"abc", width, height, quality, [stream])
-    tiled = whole._replace(streams=[stream] * (-width // TILE_SIDE * (-height // TILE_SIDE)), alpha=alpha)
-    assert unpack(pack(whole)) == whole and unpack(pack(tiled)) == tiled
-    assert len(pack(whole)) - len(stream.payload) == OVERHEAD <= 20
+@given(
+    st.integers(1, 65535), st.integers(1, 3000), st.integers(0, 100), st.binary(), st.binary(), st.booleans()
+)
+def test_container_round_trip(width, height, quality, stream, alpha, parsed):
+    stream, tiles = stream.ljust(512), -width // TILE_SIDE * (-height // TILE_SIDE)
+    tiled = Contents(b"abc", width, height, quality, [stream] * tiles, alpha, parsed)
+    assert unpack(pack(tiled)) == tiled and (tiled.version == 3) == parsed
+    # Only format 1 holds any size in one stream.
+    whole = Contents(b"abc", width, height, quality, [stream], parsed=parsed and tiles == 1)
+    assert unpack(pack(whole)) == whole and len(pack(whole)) - len(stream) <= OVERHEAD == 17
 
 
 def test_every_cut_and_every_flipped_bit_is_refused():
@@ -46,6 +56,10 @@ def test_every_cut_and_every_flipped_bit_is_refused():
         (Contents(b"abc", 65535, 65535, 50, [STREAM]), "limits"),
         (Contents(b"abc", 5, 5, 101, [STREAM]), "quality"),
         (Contents(b"abc", 9000, 9000, 50, [STREAM] * 2), "lacks a tile"),
+        (Contents(b"abc", 2049, 1, 50, [STREAM], parsed=True), "lacks a tile"),
+        (Contents(b"abc", 5, 5, 255, [STREAM], parsed=True), "no quality"),
+        (Contents(b"abc", 30 * 8192 // 128, 128, 50, [STREAM], parsed=True), "claims more pixels"),
+        (Contents(b"abc", 4096, 2048, 50, [bytes(9000), bytes(511)], parsed=True), "claims more pixels"),
     ],
 )
 def test_impossible_headers_are_refused(header, message):
@@ -67,41 +81,26 @@ def test_symbols_round_trip(parts):
     assert reader.finished
 
 
-class SpecifiedDecoder:
-    """The decoder of docs/reference/format.md, without constriction."""
-
-    def __init__(self, payload):
-        self.words = [int.from_bytes(payload[i : i + 4], "little") for i in range(0, len(payload), 4)]
-        self.state = 0
-        self.refill()
-        self.refill()
-
-    def refill(self):
-        if self.state < 2**32 and self.words:
-            self.state = self.state << 32 | self.words.pop()
-
-    def code(self, counts):
-        ends, slot = np.cumsum(counts), self.state % 2**24
-        code = int(np.searchsorted(ends, slot, side="right"))
-        self.state = (self.state >> 24) * int(counts[code]) + slot - int(ends[code] - counts[code])
-        self.refill()
-        return code
-
-    def part(self, indices):
-        codes = {}
-        for table in sorted(set(indices)):
-            counts, places = tables.frequencies(table), np.flatnonzero(np.equal(indices, table))
-            codes |= {place: self.code(counts) for place in places}
-            codes |= {place: self.code([256] * 65536) for place in places if codes[place] == len(counts) - 1}
-        return [code // 2 if code % 2 == 0 else -(code + 1) // 2 for _, code in sorted(codes.items())]
+@given(parts)
+def test_payloads_follow_the_specification(parts):
+    decoder = Payload(write_symbols([(*part, GAUSSIANS) for part in parts]))
+    for symbols, indices in parts:
+        assert decoder.part(indices.tolist(), tables.frequencies) == symbols.tolist()
+    assert (decoder.state, decoder.words) == (0, [])
 
 
 @given(parts)
-def test_payloads_follow_the_specification(parts):
-    decoder = SpecifiedDecoder(write_symbols([(*part, GAUSSIANS) for part in parts]))
-    for symbols, indices in parts:
-        assert decoder.part(indices.tolist()) == symbols.tolist()
-    assert (decoder.state, decoder.words) == (0, [])
+def test_the_plain_coder_writes_and_reads_constrictions_bytes(parts):
+    payload = write_symbols([(*part, GAUSSIANS) for part in parts])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(entropy_coding, "AnsCoder", plain_ans.AnsCoder)
+        patch.setattr(entropy_coding, "Categorical", plain_ans.Categorical)
+        patch.setattr(entropy_coding, "_ESCAPED", plain_ans.Uniform(2**16))
+        gaussians, reader = Tables(tables.frequencies), SymbolReader(payload)
+        assert write_symbols([(*part, gaussians) for part in parts]) == payload
+        for symbols, indices in parts:
+            assert reader.read(indices, gaussians).tolist() == symbols.tolist()
+        assert reader.finished and not reader.words_left
 
 
 def test_tables_never_change():

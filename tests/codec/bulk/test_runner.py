@@ -134,7 +134,7 @@ def test_a_released_ledger_still_vouches_for_photos_but_not_for_lossy_masks(cli,
     small.save("in/photo.png")
     small.convert("1").save("in/mask.png")
     Path("out").mkdir()
-    settings = f"{codec.digest.hex()} {{'quality': None, 'bpp': None, 'max_bytes': None}}".encode()
+    settings = f"{codec.model.digest.hex()} {{'quality': None, 'bpp': None, 'max_bytes': None}}".encode()
     lines = []
     for source in Path("in").iterdir():
         Path("out", f"{source.stem}.clc").write_bytes(data := codec.compress(Image.open(source), exact=False))

@@ -7,8 +7,11 @@ import pytest
 import torch
 from clipcodec.checkpoints import find_model
 from clipcodec.codec import ClipcodecError, Codec
-from clipcodec.codec.bitstream.container import Contents, Stream, pack, unpack
-from clipcodec.codec.engine.model_file import METADATA_KEY, ModelFile, load_model, save_model
+from clipcodec.codec.bitstream.container import Contents, pack, unpack
+from clipcodec.codec.engine.model_file import PLAIN_KEY, ModelFile
+from clipcodec.codec.engine.scheduled_streams import Stream
+from clipcodec.codec.engine.sessions import Sessions
+from clipcodec.codec.engine.weights import load_model, save_model
 from clipcodec.codec.networks.compact.hyperprior import HyperSynthesis
 from clipcodec.codec.networks.config import NetworkConfig
 from clipcodec.codec.networks.network import Network
@@ -61,7 +64,7 @@ def test_weights_that_are_not_numbers_are_named(tmp_path):
     ],
 )
 def test_a_model_cannot_ask_for_more_weights_than_it_holds(tmp_path, monkeypatch, sizes):
-    save_file({"x": torch.zeros(10**4)}, tmp_path / "model", {METADATA_KEY: json.dumps(sizes)})
+    save_file({"x": torch.zeros(10**4)}, tmp_path / "model", {PLAIN_KEY: json.dumps(sizes)})
     filled, fill = [], torch.nn.init.kaiming_uniform_
     monkeypatch.setattr("torch.nn.init.kaiming_uniform_", lambda x, **options: filled.append(fill(x).numel()))
     with pytest.raises(ClipcodecError, match="damaged"):
@@ -73,9 +76,12 @@ def test_a_model_cannot_ask_for_more_weights_than_it_holds(tmp_path, monkeypatch
 @pytest.mark.parametrize("tiles", [1, 49])
 def test_a_file_cannot_claim_more_pixels_than_it_holds(codec, monkeypatch, payload, tiles):
     monkeypatch.setattr(HyperSynthesis, "forward", lambda *_: pytest.fail("a network ran on the area"))
-    streams = [Stream(0, 7, payload[: len(payload) // tiles])] * tiles
+    monkeypatch.setattr(Sessions, "run", lambda *_: pytest.fail("a graph ran on the area"))
+    streams = [bytes(Stream(0, 7, payload[: len(payload) // tiles]))] * tiles
     with pytest.raises(ClipcodecError, match="claims more pixels"):
-        codec.decompress(pack(Contents(codec.identity, 14000, 14000, 60, streams)))
+        codec.decompress(pack(Contents(bytes.fromhex("2b0c02"), 14000, 14000, 60, streams)))
+    with pytest.raises(ClipcodecError, match=r"claims more pixels|lacks a tile"):
+        codec.decompress(pack(Contents(codec.identity, 14000, 14000, 60, streams, parsed=True)))
 
 
 def test_flat_files_still_open_even_with_no_payload(codec, tmp_path):
@@ -86,7 +92,10 @@ def test_flat_files_still_open_even_with_no_payload(codec, tmp_path):
     save_model(Network(NetworkConfig()), tmp_path / "model")
     untrained = Codec.load(tmp_path / "model", "cpu")
     data = untrained.compress(flat, 0, exact=False)
-    assert not unpack(data).streams[0].payload and untrained.decompress(data).size == flat.size
+    assert (
+        not Stream.from_bytes(unpack(data).streams[0]).payload
+        and untrained.decompress(data).size == flat.size
+    )
 
 
 def test_a_download_takes_a_revision_and_may_drop(monkeypatch):

@@ -12,7 +12,8 @@ import torch
 from clipcodec.codec import ClipcodecError, Codec
 from clipcodec.codec.bitstream.tables import SMALLEST_SCALE
 from clipcodec.codec.engine.checkpoint_import import import_checkpoint, read_tensors
-from clipcodec.codec.engine.model_file import ModelFile, load_model, save_model
+from clipcodec.codec.engine.model_file import ModelFile
+from clipcodec.codec.engine.weights import load_model, save_model
 from clipcodec.codec.networks.checkerboard import Checkerboard, take
 from clipcodec.codec.networks.config import NetworkConfig
 from clipcodec.codec.networks.network import Network
@@ -65,7 +66,7 @@ class Recording(CountingSource):
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.slow
 def test_every_tensor_of_the_trace_is_matched(imported, training):
-    network, trace, board = load_model(imported[0]), imported[1], Checkerboard(4, 8, torch.device("cpu"))
+    network, trace, board = load_model(imported[0]), imported[1], Checkerboard.of(4, 8, torch.device("cpu"))
     coder, found = network.schedule.slices[2], {}
     watched = {
         "hyper": network.schedule.hyper_synthesis,

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 from clipcodec.checkpoints import find_model, shipped_models
-from clipcodec.codec.engine.model_file import ModelFile, load_model
-from clipcodec.codec.networks.checkerboard import WINDOW, Checkerboard, take
+from clipcodec.codec.engine.model_file import ModelFile
+from clipcodec.codec.engine.weights import load_model
+from clipcodec.codec.networks.board_indices import WINDOW
+from clipcodec.codec.networks.checkerboard import Checkerboard, take
 from clipcodec.codec.networks.compact.transforms import GatedBlock
 from clipcodec.codec.networks.config import NetworkConfig
 from clipcodec.codec.networks.convolution import MapConv
@@ -17,7 +19,7 @@ QUALITY = torch.tensor([60.0])
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (1, 4), (3, 3), (4, 5)])
 def test_checkerboard(rows, columns):
     board, x = (
-        Checkerboard(rows, columns, CPU),
+        Checkerboard.of(rows, columns, CPU),
         torch.arange(1.0, rows * columns + 1).view(1, rows, columns, 1),
     )
     anchors = take(x, board.anchors)
@@ -52,7 +54,7 @@ def test_every_way_of_convolving_gives_torchs_result(size, width, kernel, groups
 def test_a_new_network_of_any_size_starts_as_a_working_transform(config):
     network, ramp = Network(config), torch.linspace(0, 1, 48)[None, None, :, None].expand(1, 32, 48, 3)
     assert (network.synthesis(network.analysis(ramp, QUALITY), QUALITY, None) - ramp).abs().max() < 0.01
-    estimate = network(ramp.permute(0, 3, 1, 2), QUALITY, Checkerboard(2, 3, CPU))
+    estimate = network(ramp.permute(0, 3, 1, 2), QUALITY, Checkerboard.of(2, 3, CPU))
     assert estimate.images.shape == (1, 3, 32, 48)
 
 
@@ -73,7 +75,7 @@ def test_shipped_models_match_the_manifest_and_the_budget(name):
     assert ModelFile(name).digest.hex().startswith(shipped_models()[name])
     assert find_model(name).stat().st_size <= 16e6
     with FlopCounterMode(display=False) as counter:
-        load_model(name)(torch.rand(1, 3, 128, 128), QUALITY, Checkerboard(8, 8, CPU))
+        load_model(name)(torch.rand(1, 3, 128, 128), QUALITY, Checkerboard.of(8, 8, CPU))
     assert counter.get_total_flops() / 2 / 128**2 <= 40_000
 
 
@@ -81,7 +83,7 @@ def test_shipped_models_match_the_manifest_and_the_budget(name):
 def test_every_part_of_the_shipped_network_takes_part(model, photo):
     torch.manual_seed(0)
     network, images = load_model(model), torch.tensor(np.array(photo))[None].permute(0, 3, 1, 2) / 255
-    estimate = network(images, QUALITY, Checkerboard(32, 32, CPU))
+    estimate = network(images, QUALITY, Checkerboard.of(32, 32, CPU))
     (estimate.noisy_bpp + (estimate.images - images).square().mean()).backward()
     names = [name for name, weight in network.named_parameters() if weight.grad.abs().sum() > 0]
     assert names == [name for name, _ in network.named_parameters()]

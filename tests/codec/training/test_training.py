@@ -9,7 +9,8 @@ import pytest
 import torch
 from clipcodec.checkpoints import shipped_models, shipped_recipes
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.engine.model_file import ModelFile, load_model
+from clipcodec.codec.engine.model_file import ModelFile
+from clipcodec.codec.engine.weights import load_model
 from clipcodec.codec.networks.checkerboard import Checkerboard
 from clipcodec.codec.networks.network import Estimate
 from clipcodec.codec.training.crops import Batch, Crops, split_photos
@@ -25,6 +26,7 @@ from PIL import Image
 CPU = torch.device("cpu")
 RECIPE = """
 steps = 6
+export = false
 distortion = [{ name = "mse" }]
 lambdas = [20, 2000]
 crop = 32
@@ -107,7 +109,9 @@ def test_a_time_budget_ends_the_run(cli, photos):
 
 def test_fine_tuning_through_both_measures(cli, photos):
     terms = '[{ name = "resnet18", zoom = 1.5 }, { name = "clipsim", images = 1 }, { name = "ms-ssim" }]'
-    Path("tune.toml").write_text(f"steps = 1\ndistortion = {terms}\nlambdas = [1, 9]\ncrop = 64\nbatch = 2")
+    Path("tune.toml").write_text(
+        f"steps = 1\nexport = false\ndistortion = {terms}\nlambdas = [1, 9]\ncrop = 64\nbatch = 2"
+    )
     assert cli("train", "tune.toml", "--data", photos, "--start-from", "mse-1")[0] == 0
     (record,) = records("runs/tune")
     assert record["skipped"] == 0 and record["validation"][-1]["psnr"] > 28
@@ -116,6 +120,7 @@ def test_fine_tuning_through_both_measures(cli, photos):
 
 def test_a_checkpoint_of_the_first_release_resumes(cli, photos):
     zipfile.ZipFile(Path(__file__).parents[2] / "golden" / "run-1.zip").extractall()
+    Path("t.toml").write_text("export = false\n" + Path("t.toml").read_text())
     assert "resuming at step 9" in cli("train", "t.toml", "--data", photos, "-o", "run")[1]
     assert records("run")[-1]["step"] == 12
 
@@ -139,7 +144,7 @@ def test_a_grown_network_starts_out_the_same():
     }
     large = grown(small, replace(small.config, **sizes))
     before, after = (
-        network(images, torch.tensor([40.0]), Checkerboard(2, 2, CPU)) for network in (small, large)
+        network(images, torch.tensor([40.0]), Checkerboard.of(2, 2, CPU)) for network in (small, large)
     )
     assert torch.allclose(before.images, after.images, atol=1e-4) and torch.allclose(before.bpp, after.bpp)
     for change in ({"widths": (16, 128)}, {"head_width": 256}):
@@ -158,7 +163,9 @@ def test_only_the_named_part_learns(cli, photos):
 
 def test_ugicm_learns_two_decodings_of_one_file(cli, photos):
     terms = '[{ name = "mse" }, { name = "ugicm", images = 1 }]'
-    Path("two.toml").write_text(f"steps = 2\ndistortion = {terms}\nlambdas = [9, 99]\ncrop = 32\nbatch = 2")
+    Path("two.toml").write_text(
+        f"steps = 2\nexport = false\ndistortion = {terms}\nlambdas = [9, 99]\ncrop = 32\nbatch = 2"
+    )
     assert cli("train", "two.toml", "--data", photos, "--start-from", "mse-1")[0] == 0
     model = ("--model", "runs/two/model.safetensors")
     cli("compress", photos / "0.jpg", "-o", "a.clc", *model)

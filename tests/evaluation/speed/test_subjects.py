@@ -20,6 +20,8 @@ SMALL_SETTINGS = {
     "time_folders.FILES": 3,
     "time_full_size.CONFIG": NetworkConfig(),
     "time_full_size.SIZE": (64, 64),
+    "time_headlines.CELL": (64, 48),
+    "time_headlines.SIZES": [((32, 32), 1), ((64, 48), 1)],
     "time_metric.IMAGES": 1,
     "time_training.CROPS": 1,
     "time_training.STEPS": 1,
@@ -40,7 +42,7 @@ ROWS = {
 
 
 def test_the_command_offers_every_subject():
-    assert benchmark.SUBJECTS == list(SUBJECTS) == list(ROWS)
+    assert benchmark.SUBJECTS == list(SUBJECTS) == ["headlines", *ROWS]
 
 
 @pytest.mark.parametrize(("subject", "row"), ROWS.items())
@@ -51,6 +53,18 @@ def test_each_subject_runs(cli, photo, monkeypatch, subject, row):
     photo.save("a.jpg")
     status, output, _ = cli("benchmark", ".", "--of", subject)
     assert status == 0 and re.search(rf"\| {row} .* m?s .*× .* MiB", output)
+
+
+@pytest.mark.slow
+def test_the_headlines_are_one_table(cli, photo, monkeypatch):
+    for name, value in SMALL_SETTINGS.items():
+        monkeypatch.setattr(f"clipcodec.evaluation.speed.{name}", value)
+    photo.save("a.jpg")
+    status, output, _ = cli("benchmark", ".")
+    assert (
+        status == 0 and len(re.findall(r"^\| \w.* \| [\d.,]+.* \| [\d.,]+.* \|$", output, re.MULTILINE)) >= 10
+    )
+    assert 100 < int(re.search(r"Base install.*?(\d+) MB", output)[1]) < 400
 
 
 def test_each_peak_is_the_runners_own():

@@ -1,28 +1,68 @@
-"""The schedule's two coding sources: one rounds and writes, the other reads. Each takes a batch."""
+"""Latents to streams of formats 1 and 2 and back. The schedule chooses their tables, in float64."""
 
 import binascii
+import struct
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...common.errors import ClipcodecError
-from ..bitstream.container import Stream
+from ..bitstream.container import LACKS_A_TILE, TOO_FEW_BYTES
 from ..bitstream.entropy_coding import (
     GAUSSIANS,
-    LARGEST_SYMBOL,
+    WRONG_SYMBOLS,
     SymbolReader,
     Tables,
+    as_int16,
     information,
     write_symbols,
 )
 from ..bitstream.tables import choose_shift, scale_positions, table_indices
 from ..networks.sources import Gaussian, Latents, Part, Prediction
+from .torch_runtime import TorchRuntime
 
 SPARE_BITS = 1024
 QUICK_TO_READ = 2**20  # symbols, or about a megapixel: so few need no early check
-TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can hold"
+_FIELDS = struct.Struct(">BH")
+
+
+class Stream(NamedTuple):
+    """The symbols of one tile."""
+
+    table_shift: int
+    symbol_checksum: int
+    payload: bytes
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Stream":
+        if len(data) < _FIELDS.size:
+            raise ClipcodecError(LACKS_A_TILE)
+        shift, checksum = _FIELDS.unpack_from(data)
+        return cls(shift, checksum, data[_FIELDS.size :])
+
+    def __bytes__(self) -> bytes:
+        return _FIELDS.pack(self.table_shift, self.symbol_checksum) + self.payload
+
+
+class ScheduledStreams:
+    """Writes and reads one tile of a batch, with a stream for each image."""
+
+    def __init__(self, runtime: TorchRuntime, channels: int) -> None:
+        self._runtime, self._channels = runtime, channels
+
+    def write(self, latent: Tensor, qualities: Sequence[int]) -> list[bytes]:
+        source = WritingSource(self._runtime.latents(latent, qualities))
+        self._runtime.run_schedule(source, qualities, *latent.shape[1:3])
+        return [bytes(source.stream(image)) for image in range(len(qualities))]
+
+    def read(self, streams: Sequence[bytes], qualities: Sequence[int], rows: int, columns: int) -> Tensor:
+        source = ReadingSource(list(map(Stream.from_bytes, streams)), rows * columns * self._channels)
+        latent = self._runtime.run_schedule(source, qualities, rows, columns)
+        source.verify()
+        return latent
 
 
 def _ladder(prediction: Prediction) -> tuple[np.ndarray, Tables]:
@@ -48,10 +88,7 @@ class WritingSource:
 
     def symbols(self, part: Part, prediction: Prediction) -> Tensor:
         rounded = prediction.in_steps(part(self._latents)).round_()
-        flat = rounded.flatten(1).cpu().numpy()
-        if not np.abs(flat).max(initial=0) <= LARGEST_SYMBOL:
-            raise ClipcodecError("the model produced a value too large to code")
-        self._symbols.append(flat.astype(np.int16))
+        self._symbols.append(as_int16(rounded.flatten(1).cpu().numpy()))
         self._ladders.append(_ladder(prediction))
         return rounded
 
@@ -106,6 +143,4 @@ class ReadingSource:
         """Raises an error unless every symbol came out as written, once the schedule has run."""
         for image, (stream, reader) in enumerate(zip(self._streams, self._readers, strict=True)):
             if _checksum(self._symbols, image) != stream.symbol_checksum or not reader.finished:
-                raise ClipcodecError(
-                    "the file is damaged: it does not decode to the symbols that were written"
-                )
+                raise ClipcodecError(WRONG_SYMBOLS)

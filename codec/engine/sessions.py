@@ -1,0 +1,87 @@
+"""Running a model file's graphs on ONNX Runtime."""
+
+import ctypes
+import os
+import sys
+import threading
+from functools import cache
+from types import ModuleType
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from ...common.errors import ClipcodecError, first_line
+from ...common.processes import usable_threads
+from .graphs import Graph, as_onnx
+from .model_file import ModelFile
+from .spreading import is_one_of_many
+
+TELEMETRY_SWITCH = "ORT_DISABLE_TELEMETRY"
+_starting = threading.Lock()
+_alive: "WeakSet[Sessions]" = WeakSet()
+
+
+@cache
+def _onnxruntime() -> ModuleType:
+    """Imports it with its telemetry off. It would report to its makers, and reads the switch as it loads."""
+    before = os.environ.get(TELEMETRY_SWITCH)
+    os.environ[TELEMETRY_SWITCH] = "1"
+    try:
+        import onnxruntime
+    finally:
+        del os.environ[TELEMETRY_SWITCH]
+        if before is not None:
+            os.environ[TELEMETRY_SWITCH] = before
+    # In case the caller imported it first.
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+class Sessions:
+    """Each graph is prepared when it is first run, in each process that runs it."""
+
+    def __init__(self, model: ModelFile, threads: int | None) -> None:
+        self._model, self._asked = model, threads
+        self.threads, self._sessions = threads or usable_threads(), {}
+        _alive.add(self)
+
+    def run(self, graph: str, *inputs: np.ndarray) -> list[Any]:
+        """Returns the graph's outputs."""
+        key = graph, 1 if is_one_of_many() else self.threads
+        try:
+            session, names = self._sessions.get(key) or self._sessions.setdefault(key, self._prepared(*key))
+            return session.run(None, dict(zip(names, map(np.ascontiguousarray, inputs), strict=True)))
+        except (MemoryError, ClipcodecError):
+            raise
+        # ONNX Runtime's errors share no other base.
+        except Exception as error:
+            if "alloc" in first_line(error):
+                raise MemoryError from error
+            raise self._model.damaged from error
+
+    def _prepared(self, name: str, threads: int) -> tuple[Any, list[str]]:
+        with _starting:
+            runtime = _onnxruntime()
+        graph, options = Graph.from_json(self._model.graphs[name]), runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        # Every graph has threads of its own, which must not spin while the next graph runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        session = runtime.InferenceSession(
+            as_onnx(graph, self._model.tensors), options, ["CPUExecutionProvider"]
+        )
+        return session, [port.name for port in graph.inputs]
+
+    def forget_after_fork(self) -> None:
+        """A fork has none of its parent's threads, and freeing their sessions would wait for ever."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._sessions))
+        self.threads, self._sessions = self._asked or 1, {}
+
+
+def _after_fork() -> None:
+    for sessions in _alive:
+        sessions.forget_after_fork()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
