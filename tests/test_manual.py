@@ -1,6 +1,6 @@
 """The manual's examples run, and its links lead somewhere.
 
-A block after `<!-- not run: REASON -->` is only parsed. Training and effort are cut to one step.
+A block after `<!-- not run: REASON -->` is only parsed. Training, exporting and effort are cut to one step.
 """
 
 import json
@@ -62,10 +62,13 @@ def test_the_examples_run(cli, readers_files, page):
         if language == "python":
             exec(block, {})
         elif language == "toml":
-            Path(block.split()[1]).write_text(block.replace("minutes = 20", "steps = 1"), encoding="utf-8")
+            Path(block.split()[1]).write_text(
+                block.replace("minutes = 20", "steps = 1\nexport = false"), encoding="utf-8"
+            )
         else:
             for line in commands(block):
-                run(cli, re.sub(r"--minutes \d+", "--steps 1", line).replace("--effort 8", "--effort 1"))
+                line = re.sub(r"--minutes \d+", "--steps 1", line)
+                run(cli, re.sub(r"(-steps|--effort) \d+", r"\1 1", line))
 
 
 def run(cli, line):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from ...checkpoints import DEFAULT_MODEL, EARLIER_DEFAULT, shipped_name
 from ...common.processes import usable_threads
 from ..api import Codec
 from ..bitstream.container import unpack
@@ -28,6 +29,8 @@ class Conversion(Protocol):
 
     settings: str
     """Names all that an output depends on, beside its input."""
+    earlier_settings: str | None
+    """What the same command meant to an earlier version. Its outputs are kept, unless that is forced."""
 
     def target(self, source: bytes, job: Job) -> Path:
         """Returns where the output goes: to the job's target, unless the input needs another format."""
@@ -63,6 +66,8 @@ class Compression:
         if exact is not None:
             self._options["exact"] = exact
         self.settings = f"{codec.model.digest.hex()} {self._options}"
+        is_default = shipped_name(codec.identity) == DEFAULT_MODEL
+        self.earlier_settings = f"{EARLIER_DEFAULT} {self._options}" if is_default else None
 
     def target(self, source: bytes, job: Job) -> Path:
         return job.target
@@ -81,6 +86,8 @@ class Compression:
 
 class Decompression:
     """Converts `.clc` files to image files."""
+
+    earlier_settings: str | None = None
 
     def __init__(self, codec: Codec, for_people: bool, fast: bool) -> None:
         self._codec, self._for_people, self._fast = codec, for_people, fast

@@ -59,7 +59,7 @@ def convert_all(plan: Plan, conversion: Conversion, force: bool) -> bool:
 class _Converter:
     def __init__(self, plan: Plan, conversion: Conversion, force: bool) -> None:
         self._plan, self._conversion, self._force = plan, conversion, force
-        self._ledger = Ledger(conversion.settings)
+        self._ledger = Ledger()
         self._done: dict[str, Path] = {}
         self.targets: list[Path] = []
         self.summary = Summary()
@@ -117,12 +117,17 @@ class _Converter:
             raise ClipcodecError(f"{target} exists, and is not a file")
         output = target.read_bytes()
         is_recorded = self._ledger.knows(target, output)
-        if self._ledger.vouches_for(source, target, output):
+        settings = [self._conversion.settings]
+        if self._conversion.earlier_settings and not self._force:
+            settings.append(self._conversion.earlier_settings)
+        for one in settings:
+            if not self._ledger.vouches_for(one, source, target, output):
+                continue
             if is_recorded:
                 return True
             # 0.5.0 and earlier versions wrote this, and coded even class maps with loss.
             if not self._conversion.open(source, target).exact:
-                self._ledger.record(source, target, output)
+                self._ledger.record(one, source, target, output)
                 return True
         is_ours = is_recorded or output.startswith(MAGIC)
         if self._force and (is_ours or not self._plan.beside):
@@ -141,7 +146,7 @@ class _Converter:
         self._check_is_not_done(target)
         # One file leaves no ledger, unless it is an image that could later be taken for an original.
         if not self._plan.is_one_file or (self._plan.beside and not data.startswith(MAGIC)):
-            self._ledger.record(one.source, target, data)
+            self._ledger.record(self._conversion.settings, one.source, target, data)
         write_atomically(target, data)
         self._done[folded(target)] = target
         self.summary.written += 1

@@ -12,8 +12,9 @@ import numpy as np
 OPSET, IR_VERSION = 18, 9
 RUNTIME_DOMAIN = "com.microsoft"
 _STANDARD = """
-Abs Add Cast Clip Concat Conv Div Exp Expand Gather Gemm Identity Log MatMul Max Min Mul Pad QuantizeLinear
-Range ReduceSum Relu Reshape Round Shape Slice Softmax Split Squeeze Sub Tanh Transpose Unsqueeze
+Abs Add Cast Clip Concat Conv Div Equal Exp Expand Gather Gemm Identity Less Log MatMul Max Min Mod Mul Neg
+Pad QuantizeLinear Range ReduceSum Relu Reshape Round Shape Slice Softmax Split Squeeze Sub Tanh Transpose
+Unsqueeze Where
 """
 # ONNX Runtime's own QLinearConv keeps channels last.
 _OF_THE_RUNTIME = "MatMulIntegerToFloat QLinearAdd QLinearConv QLinearMul"

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..bitstream.parsed_symbols import Symbols
 from ..networks.board_indices import board_indices
+from ..networks.config import HYPER_STRIDE, STRIDE
 from .model_file import ModelFile
 from .runtime import Decoding
-from .sessions import Sessions
+from .sessions import Sessions, scaled
 
 # Above this quality, the steps are so fine that bytes would go to coding the 8-bit analysis's errors.
 HIGHEST_FOR_8_BITS = 60
@@ -26,7 +27,8 @@ class OnnxRuntime:
     piece_side, margin = 48, 2
 
     def __init__(self, model: ModelFile, sessions: Sessions) -> None:
-        self._graphs, self._sessions, self._run = model.graphs, sessions, sessions.run
+        self._graphs, self._config = model.graphs, model.config
+        self._sessions, self._run = sessions, sessions.run
 
     @property
     def threads(self) -> int:
@@ -37,15 +39,18 @@ class OnnxRuntime:
 
     def analyse(self, pixels: np.ndarray, qualities: Sequence[int]) -> np.ndarray:
         graph = "analysis" if max(qualities) <= HIGHEST_FOR_8_BITS else "float analysis"
-        return self._run(graph, pixels, _vector(qualities))[0]
+        shape = scaled(pixels, 1 / STRIDE, self._config.latent_channels)
+        return self._run(graph, [pixels, _vector(qualities)], shape)[0]
 
     def round(self, latent: np.ndarray, qualities: Sequence[int]) -> Symbols:
-        return Symbols(*self._run("rounding", latent, _vector(qualities), *board_indices(*latent.shape[1:3])))
+        inputs = [latent, _vector(qualities), *board_indices(*latent.shape[1:3])]
+        hyper_shape = scaled(latent, 1 / HYPER_STRIDE, self._config.hyper_channels)
+        return Symbols(*self._run("rounding", inputs, latent.shape, hyper_shape))
 
     def reconstruct(self, symbols: Symbols, qualities: Sequence[int]) -> np.ndarray:
-        board = board_indices(*symbols.main.shape[1:3])
-        return self._run("reconstruction", *symbols, _vector(qualities), *board)[0]
+        inputs = [*symbols, _vector(qualities), *board_indices(*symbols.main.shape[1:3])]
+        return self._run("reconstruction", inputs, symbols.main.shape)[0]
 
     def synthesise(self, latent: np.ndarray, qualities: Sequence[int], decoding: Decoding) -> np.ndarray:
-        graph = f"{decoding} synthesis"
-        return self._run(graph if graph in self._graphs else "full synthesis", latent, _vector(qualities))[0]
+        graph = f"{decoding} synthesis" if f"{decoding} synthesis" in self._graphs else "full synthesis"
+        return self._run(graph, [latent, _vector(qualities)], scaled(latent, STRIDE, 3))[0]

@@ -6,11 +6,11 @@ import numpy as np
 
 from ..bitstream.entropy_coding import Tables, as_int16
 from ..bitstream.parsed_symbols import Symbols, read_streams, write_streams
-from ..bitstream.parser_layout import TABLE_COUNT
+from ..bitstream.parser_layout import HYPER_STRIDE, TABLE_COUNT
 from ..bitstream.tables import TOTAL_COUNT
 from .model_file import HYPER_TABLES, TABLES, ModelFile
 from .runtime import Maps, Runtime
-from .sessions import Sessions
+from .sessions import Sessions, scaled
 
 
 class OnnxParser:
@@ -35,16 +35,14 @@ class OnnxParser:
             Tables(lambda table: counts[table][counts[table] > 0]),
             hyper_tables,
         )
-        self._run, self._damaged = sessions.run, model.damaged
+        self._run, self._width = sessions.run, model.parser.width
 
     def start(self, side: np.ndarray) -> np.ndarray:
-        return self._run("parser start", side)[0]
+        return self._run("parser start", [side], scaled(side, HYPER_STRIDE, self._width))[0]
 
     def run_pass(self, index: int, state: np.ndarray, *heard: np.ndarray) -> list[np.ndarray]:
-        outputs = self._run(f"parser pass {index}", state, *heard)
-        if len(outputs) != 2 or outputs[1].shape != (*state.shape[:3], self.groups[index // 2]):
-            raise self._damaged
-        return outputs
+        tables_shape = scaled(state, 1, self.groups[index // 2])
+        return self._run(f"parser pass {index}", [state, *heard], state.shape, tables_shape)
 
 
 class ParsedStreams:

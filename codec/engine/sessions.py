@@ -1,9 +1,11 @@
 """Running a model file's graphs on ONNX Runtime."""
 
 import ctypes
+import math
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -38,6 +40,12 @@ def _onnxruntime() -> ModuleType:
     return onnxruntime
 
 
+def scaled(maps: np.ndarray, factor: float, channels: int) -> tuple[int, ...]:
+    """Returns the shape of a batch of maps at another scale, rounded up."""
+    count, rows, columns, _ = maps.shape
+    return count, math.ceil(rows * factor), math.ceil(columns * factor), channels
+
+
 class Sessions:
     """Each graph is prepared when it is first run, in each process that runs it."""
 
@@ -46,12 +54,12 @@ class Sessions:
         self.threads, self._sessions = threads or usable_threads(), {}
         _alive.add(self)
 
-    def run(self, graph: str, *inputs: np.ndarray) -> list[Any]:
-        """Returns the graph's outputs."""
+    def run(self, graph: str, inputs: Sequence[np.ndarray], *shapes: tuple[int, ...]) -> list[Any]:
+        """Returns the graph's outputs, which must have these shapes."""
         key = graph, 1 if is_one_of_many() else self.threads
         try:
             session, names = self._sessions.get(key) or self._sessions.setdefault(key, self._prepared(*key))
-            return session.run(None, dict(zip(names, map(np.ascontiguousarray, inputs), strict=True)))
+            outputs = session.run(None, dict(zip(names, map(np.ascontiguousarray, inputs), strict=True)))
         except (MemoryError, ClipcodecError):
             raise
         # ONNX Runtime's errors share no other base.
@@ -59,12 +67,17 @@ class Sessions:
             if "alloc" in first_line(error):
                 raise MemoryError from error
             raise self._model.damaged from error
+        if tuple(output.shape for output in outputs) != shapes:
+            raise self._model.damaged
+        return outputs
 
     def _prepared(self, name: str, threads: int) -> tuple[Any, list[str]]:
         with _starting:
             runtime = _onnxruntime()
         graph, options = Graph.from_json(self._model.graphs[name]), runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
+        # A plan would be kept for every size of image, and saves no time.
+        options.enable_mem_pattern = False
         # Every graph has threads of its own, which must not spin while the next graph runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = runtime.InferenceSession(

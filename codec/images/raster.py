@@ -30,6 +30,8 @@ class Raster(NamedTuple):
 
     def picture(self, keep_alpha: bool = False) -> Image.Image:
         """Returns what a viewer shows: 8-bit sRGB with no metadata, on white unless `keep_alpha`."""
+        if self.image.mode == "RGB" and not self.image.info and not self.rounded:
+            return self.image
         image, alpha = self.image, self.alpha()
         if image.mode in DEEP_MODES:
             image = _eight_bit(image)

@@ -126,8 +126,8 @@ class Ladder(nn.Module):
     def forward(self) -> Tensor:
         """Returns each rung's chances of the magnitudes 0 to `REACH`, and last of any larger one."""
         edges = torch.arange(REACH + 1, device=self.logits.device) + 0.5
-        beyond = torch.erfc(edges.double() / (2**0.5 * self.log_scales.double().exp()[..., None]))
-        beyond = (self.logits.double().softmax(1)[..., None] * beyond).sum(1)
+        beyond = torch.erfc(edges / (2**0.5 * self.log_scales.exp()[..., None]))
+        beyond = (self.logits.softmax(1)[..., None] * beyond).sum(1)
         return F.pad(beyond, (1, 0), value=1) - F.pad(beyond, (0, 1))
 
 

@@ -1,6 +1,8 @@
 """Files cross between processes that compute differently. Decoding checks every symbol."""
 
 import os
+import platform
+import shutil
 import subprocess
 import sys
 from itertools import product
@@ -70,6 +72,39 @@ def test_files_cross_both_ways(photo, tmp_path, machine):
     for file, (way, codec) in product(files, codecs.items()):
         lowest = 48 if file.name.startswith((way, "scheduled")) else ACROSS_RUNTIMES
         assert psnr(Image.open(file.with_suffix(".png")), codec.decompress(file.read_bytes())) >= lowest
+
+
+WITHOUT_TORCH = """
+from pathlib import Path
+from PIL import Image
+from clipcodec.codec import Codec
+
+codec = Codec.load()
+for quality in (20, 100):
+    Path(f"there {quality}.clc").write_bytes(codec.compress(Image.open("photo.png"), quality))
+for file in Path().glob("*.clc"):
+    codec.decompress(file.read_bytes()).save(file.with_suffix(".png"))
+"""
+
+
+@pytest.mark.parametrize("processor", ["Nehalem", "SandyBridge", "Haswell"])
+@pytest.mark.slow
+def test_the_graphs_cross_between_instruction_sets(codec, photo, tmp_path, processor):
+    """ONNX Runtime has no switch for them, so these have SSE4, AVX and AVX2 by emulation."""
+    if platform.machine() != "x86_64" or not (emulator := shutil.which("qemu-x86_64-static")):
+        pytest.skip("needs x86-64 and qemu-x86_64-static")
+    (photo := photo.resize((112, 80))).save(tmp_path / "photo.png")
+    modules = Codec.load(device="cpu", precision="float32")
+    for name, writer in {"graphs": codec, "modules": modules}.items():
+        (tmp_path / f"{name}.clc").write_bytes(writer.compress(photo))
+    # NumPy's BLAS misreads an emulated processor.
+    environment = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}
+    command = [emulator, "-cpu", processor, sys.executable, "-c", WITHOUT_TORCH]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    files = list(tmp_path.glob("*.clc"))
+    assert len(files) == 4
+    for file, (reader, lowest) in product(files, {codec: 45, modules: 40}.items()):
+        assert psnr(Image.open(file.with_suffix(".png")), reader.decompress(file.read_bytes())) >= lowest
 
 
 @pytest.mark.parametrize("quality", QUALITIES)

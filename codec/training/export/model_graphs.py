@@ -67,7 +67,7 @@ def switched(synthesis: Synthesis, for_machines: bool) -> Synthesis:
 
 @torch.no_grad()
 def _tables(parser: Parser) -> dict[str, np.ndarray]:
-    chances = parser.ladder()
+    chances = deepcopy(parser.ladder).double()()
     chances[RUNGS_BELOW + SKIPPED] = chances[(1 - chances[:, 0]).div(SURPRISES).log().abs().argmin()]
     counts = np.zeros((TABLE_COUNT, 2 * REACH + 2), np.int32)
     for row, by_magnitude in zip(counts, chances[RUNGS_BELOW:].numpy(), strict=True):

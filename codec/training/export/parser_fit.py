@@ -58,7 +58,7 @@ def fit_parser(parser: Parser, batches: Iterator[Coded], steps: int, dtype: torc
 
 def estimated_bits(parser: Parser, batch: Symbols, dtype: torch.dtype) -> Tensor:
     """Returns each image's bits, apart from the signs and escapes that no table changes."""
-    costs = -(parser.ladder() + SMALLEST_CHANCE).log2().float()
+    costs = -(parser.ladder() + SMALLEST_CHANCE).log2()
     with autocast(costs.device, dtype):
         tables = parser(batch.side.to(dtype), batch.loudness.to(dtype))
     hyper_tables = parser.hyper_table_numbers(batch.quality.float()).expand(batch.hyper.shape)

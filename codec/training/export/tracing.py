@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import onnxscript  # noqa: F401  torch's exporter needs it, which should not come out only once a run is over
 import torch
 from torch import Tensor, nn
 from torch.export import Dim

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from clipcodec.codec import Codec
 from clipcodec.codec.bulk import conversions
 from clipcodec.codec.bulk.ledger import _line
 from clipcodec.evaluation.tasks.fidelity import psnr
@@ -130,7 +131,8 @@ def test_replacing_keeps_permissions(cli, small):
     assert Path("a.clc").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_released_ledger_still_vouches_for_photos_but_not_for_lossy_masks(cli, codec, small):
+def test_a_released_ledger_still_vouches_for_photos_but_not_for_lossy_masks(cli, small):
+    codec = Codec.load("clipsim-3", "cpu")
     small.save("in/photo.png")
     small.convert("1").save("in/mask.png")
     Path("out").mkdir()
@@ -142,7 +144,11 @@ def test_a_released_ledger_still_vouches_for_photos_but_not_for_lossy_masks(cli,
     Path("out/.clipcodec").write_bytes(b"\n".join(lines))
     _, output, errors = cli("compress", "in", "-o", "out")
     assert counts(output) == (0, 2, {"up to date": 1, "failed": 1}) and "mask.clc exists" in errors
-    assert counts(cli("compress", "in", "-o", "out", "--force")[1]) == (1, 2, {"up to date": 1})
+    assert counts(cli("compress", "in", "-o", "out")[1]) == counts(output)
+    forced = "compress", "in", "-o", "out", "--force"
+    assert counts(cli(*forced, "--model", "clipsim-3")[1]) == (1, 2, {"up to date": 1})
+    cli(*forced)
+    assert Path("out/photo.clc").read_bytes().startswith(b"CLC\3")
 
 
 def test_decompressing_adds_no_loss_in_silence(cli, codec, small):

@@ -64,6 +64,7 @@ CHANGES = {
     "a tensor in another file": with_node("Identity", ["quality"], ["x"], {"value": {"location": "secret"}}),
     "an input from nowhere": with_node("Relu", ["secret"], ["x"], {}),
     "no graph": lambda parts, _: parts["graphs"].pop("rounding"),
+    "another output": lambda parts, _: parts["graphs"]["analysis"][1].append(["quality", "float32", [None]]),
     "other groups": lambda parts, _: parts["parser"].update(groups=[1, 2]),
     "groups in the wrong order": lambda parts, _: parts["parser"].update(groups=[208, 48]),
     "groups that are no numbers": lambda parts, _: parts["parser"].update(groups=["a"]),
