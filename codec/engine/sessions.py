@@ -80,6 +80,8 @@ class Sessions:
         options.enable_mem_pattern = False
         # Every graph has threads of its own, which must not spin while the next graph runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Spinning for longer gains little, and takes a core from the working thread if the machine is busy.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
         session = runtime.InferenceSession(
             as_onnx(graph, self._model.tensors), options, ["CPUExecutionProvider"]
         )
