@@ -157,7 +157,7 @@ def test_help_has_an_example(cli, capsys, command):
 def test_a_damaged_file_spares_those_that_were_decoded_with_it(cli, codec, small):
     contents = unpack(data := codec.compress(small))
     (stream,) = contents.streams
-    damaged = contents._replace(streams=[stream._replace(symbol_checksum=stream.symbol_checksum ^ 1)])
+    damaged = contents._replace(streams=[stream[:-9]])
     for name, file in zip("abc", (data, pack(damaged), data), strict=True):
         Path(f"{name}.clc").write_bytes(file)
     status, _, errors = cli("decompress", ".")

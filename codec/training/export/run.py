@@ -27,7 +27,7 @@ from .parser_fit import fit_parser
 FOR_THE_PARSER = Cropping(crop=256, batch=8, downscale=(0.4, 1.0), drawings=0.03)
 FOR_THE_LIGHT = Cropping(crop=128, batch=8, downscale=(0.55, 1.0), drawings=0.03)
 FOR_THE_RANGES = Cropping(crop=128, batch=8, downscale=(0.4, 1.0), drawings=0.05)
-MOST_RANGE_BATCHES = 32
+RANGE_BATCHES = 32
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -75,7 +75,10 @@ def export_model(
     fit_parser(parser, batches(FOR_THE_PARSER, dtype), fits.parser_steps, dtype)
     fit_light(light, network.synthesis, batches(FOR_THE_LIGHT, dtype), fits.light_steps, fits.through, dtype)
     network.cpu()
-    samples = list(islice(batches(FOR_THE_RANGES, torch.float32), min(MOST_RANGE_BATCHES, len(photos))))
+    samples = list(islice(batches(FOR_THE_RANGES, torch.float32), RANGE_BATCHES))
+    # Text and line art reach further than photos do, and a few photos might bring none along.
+    drawings = Crops(photos[:1], FOR_THE_RANGES._replace(drawings=1, batch=16))
+    samples.append(next(coded(network, drawings, torch.float32)))
     seen = [backbone for name in fits.through if (backbone := MEASURES[name].backbone)]
     save_model(
         network, path, [*backbones, *seen], exported(network, _as_stored(parser), _as_stored(light), samples)
