@@ -1,6 +1,6 @@
 """The little of constriction that we use, in plain Python, for platforms that it has no wheel for.
 
-It writes the same bytes, about ten times more slowly. The names are constriction's.
+It writes the same bytes, far more slowly. The names are constriction's.
 """
 
 from bisect import bisect_right
