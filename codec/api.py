@@ -75,6 +75,10 @@ class Codec:
         """
         return cls(ModelFile(name_or_path), Placement(device, precision, threads))
 
+    def __reduce__(self) -> tuple:
+        # A worker that is not forked gets a copy, and ONNX Runtime's sessions cannot be copied.
+        return type(self), (self.model, self._placement)
+
     @property
     def device(self) -> "torch.device":
         """Where `decompress_to_tensors` puts its tensors, and where torch does its share of the work."""

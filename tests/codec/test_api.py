@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 import subprocess
 import sys
 import zlib
@@ -154,6 +155,13 @@ def test_batches_keep_their_order(codec, small):
         assert psnr(codec.decompress(data), image) > 48
     for image, data in zip(images, files, strict=False):
         assert psnr(image.convert("RGB"), codec.decompress(data)) > 22
+
+
+@pytest.mark.parametrize("name", ["clipsim", "mse-1"])
+def test_a_codec_in_use_can_be_sent_to_a_worker(small, name):
+    codec = Codec.load(name, "cpu")
+    data = codec.compress(small)
+    assert pickle.loads(pickle.dumps(codec)).decompress(data) == codec.decompress(data)
 
 
 def test_threads_share_a_codec(small):
