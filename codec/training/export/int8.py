@@ -147,10 +147,11 @@ def exact_int8(parser: Module) -> Module:
 
 
 @torch.no_grad()
-def nearly_int8(transform: Transform, samples: Sequence[tuple], is_light: bool = False) -> Transform:
+def nearly_int8(transform: Transform, samples: Sequence[tuple], latent_too: bool = False) -> Transform:
     """Returns a copy of a transform with 8-bit blocks. Their ranges are those on `samples` of its arguments.
 
-    The whole picture passes through the rescalings, so they stay float, but for a light synthesis's largest.
+    The whole picture passes through the rescalings, so they stay float. With `latent_too`, a synthesis's
+    first and largest is in 8 bits, which clips whatever in the latent lies beyond the samples' range.
     """
     transform, is_synthesis = deepcopy(transform), isinstance(transform, Synthesis)
     stages = [stage for stage in transform.stages if isinstance(stage, Stage)]
@@ -166,7 +167,7 @@ def nearly_int8(transform: Transform, samples: Sequence[tuple], is_light: bool =
         blocks = [Int8Block(block, unit, watchers) for block in stage.blocks if isinstance(block, GatedBlock)]
         stage.blocks, folded = nn.ModuleList(blocks), finer_unit.repeat(stage.side**2)
         step_in, step_out = (unit, folded) if is_synthesis else (folded, unit)
-        if is_light and stage is stages[0]:
+        if latent_too and stage is stages[0]:
             stage.add_module("rescale", Int8Projection(watchers[stage.rescale], step_in, step_out))
         else:
             _scale(stage.rescale, step_in, step_out)

@@ -34,15 +34,20 @@ RAREST = 2**-16  # magnitudes that are together no likelier than this are escape
 Traced = tuple[str, tuple[Graph, dict[str, np.ndarray]]]
 
 
-def exported(network: Network, parser: Parser, light: Synthesis, samples: Sequence[Coded]) -> Exported:
-    """Exports modules that are on the CPU. The `samples` set the ranges of the 8-bit layers."""
+def exported(
+    network: Network, parser: Parser, light: Synthesis, samples: Sequence[Coded], rough: bool
+) -> Exported:
+    """Exports modules that are on the CPU. The `samples` set the ranges of the 8-bit layers.
+
+    If `rough`, the light synthesis takes the latent itself in 8 bits, so the samples must cover its range.
+    """
     graphs, constants = {}, _tables(parser)
     # A float layer's weights are in the file already.
     stored = {constant_name(values.half().numpy()): name for name, values in network.state_dict().items()}
     for name, (graph, used) in (
         *_parser_graphs(parser, network.config.hyper_channels),
         *_schedule_graphs(network),
-        *_transform_graphs(network, light, samples),
+        *_transform_graphs(network, light, samples, rough),
     ):
         nodes = [
             node._replace(inputs=[stored.get(each, each) for each in node.inputs]) for node in graph.nodes
@@ -157,7 +162,9 @@ def _synthesis(synthesis: nn.Module, latent: Tensor, quality: Tensor) -> Tensor:
     return levels_of(synthesis(latent, quality, None))
 
 
-def _transform_graphs(network: Network, light: Synthesis, samples: Sequence[Coded]) -> Iterator[Traced]:
+def _transform_graphs(
+    network: Network, light: Synthesis, samples: Sequence[Coded], rough: bool
+) -> Iterator[Traced]:
     quality = {"quality": torch.zeros(IMAGES)}
     assert isinstance(network.analysis, Analysis)
     analysis = nearly_int8(network.analysis, [(batch.pixels, batch.quality) for batch in samples])
@@ -170,7 +177,7 @@ def _transform_graphs(network: Network, light: Synthesis, samples: Sequence[Code
         decodings["people"] = switched(network.synthesis, for_machines=False)
     for name, synthesis in decodings.items():
         synthesis = nearly_int8(
-            synthesis, [(batch.latent, batch.quality, None) for batch in samples], name == "light"
+            synthesis, [(batch.latent, batch.quality, None) for batch in samples], rough and name == "light"
         )
         latent = {"latent": _maps(network.config.latent_channels)}
         yield f"{name} synthesis", traced(synthesis, _synthesis, latent | quality)

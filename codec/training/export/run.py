@@ -27,7 +27,7 @@ from .parser_fit import fit_parser
 FOR_THE_PARSER = Cropping(crop=256, batch=8, downscale=(0.4, 1.0), drawings=0.03)
 FOR_THE_LIGHT = Cropping(crop=128, batch=8, downscale=(0.55, 1.0), drawings=0.03)
 FOR_THE_RANGES = Cropping(crop=128, batch=8, downscale=(0.4, 1.0), drawings=0.05)
-RANGE_BATCHES = 32
+RANGE_BATCHES, MANY_PHOTOS = 32, 500
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -80,9 +80,9 @@ def export_model(
     drawings = Crops(photos[:1], FOR_THE_RANGES._replace(drawings=1, batch=16))
     samples.append(next(coded(network, drawings, torch.float32)))
     seen = [backbone for name in fits.through if (backbone := MEASURES[name].backbone)]
-    save_model(
-        network, path, [*backbones, *seen], exported(network, _as_stored(parser), _as_stored(light), samples)
-    )
+    shows_the_range = len(set(photos)) >= MANY_PHOTOS
+    parts = exported(network, _as_stored(parser), _as_stored(light), samples, rough=shows_the_range)
+    save_model(network, path, [*backbones, *seen], parts)
 
 
 def _as_stored(module: Module) -> Module:
