@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...common.errors import ClipcodecError
+from .board_indices import board_indices
 from .container import PIXELS_A_BYTE
 from .entropy_coding import WRONG_SYMBOLS, SymbolReader, Tables, write_symbols
 from .parser_layout import HYPER_STRIDE, SKIPPED, TABLE_COUNT, loudness, side_features
@@ -61,12 +62,11 @@ def _passes(
     parser: ParserNetwork, hyper: np.ndarray, qualities: np.ndarray, size: tuple[int, int]
 ) -> Iterator[_Pass]:
     rows, columns = size
-    is_anchor = (np.arange(rows)[:, None] + np.arange(columns)) % 2
-    halves = np.flatnonzero(is_anchor), np.flatnonzero(1 - is_anchor)
+    board = board_indices(rows, columns)
     state, heard, start = parser.start(side_features(hyper, qualities))[:, :rows, :columns], [], 0
     for group, width in enumerate(parser.groups):
         known = np.zeros((len(hyper), rows * columns, width), np.uint8)
-        for half, positions in enumerate(halves):
+        for half, positions in enumerate((board.anchors, board.others)):
             state, tables = parser.run_pass(2 * group + half, state, *heard)
             tables = tables.reshape(known.shape).take(positions, axis=1)
             yield (step := _Pass(slice(start, start + width), positions, tables, np.zeros_like(tables)))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..bitstream.board_indices import board_indices
 from ..bitstream.parsed_symbols import Symbols
-from ..networks.board_indices import board_indices
 from ..networks.config import HYPER_STRIDE, STRIDE
 from .model_file import ModelFile
 from .runtime import Decoding

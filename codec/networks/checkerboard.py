@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .board_indices import board_indices
+from ..bitstream.board_indices import board_indices
 
 
 class Checkerboard(NamedTuple):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..board_indices import NEAREST, WINDOW
+from ...bitstream.board_indices import NEAREST, WINDOW
 from ..checkerboard import Checkerboard, take
 from ..convolution import MapConv
 from ..layers import linear_attention, small_products

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from ...engine.graphs import RUNTIME_DOMAIN
+from ...engine.weights import Module
 from ...networks.compact.transforms import Analysis, GatedBlock, Stage, Synthesis, UpStage
 from ...networks.convolution import MapConv
 from ...networks.parser import IntegerConv
 from .calibration import Watcher
 
-Module = TypeVar("Module", bound=nn.Module)
 Transform = TypeVar("Transform", Analysis, Synthesis)
 Watchers = dict[nn.Module, Watcher]
 MIDDLE, HIGHEST = 128, 127  # the level that stands for zero in a signed activation, and those above it

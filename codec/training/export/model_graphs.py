@@ -12,7 +12,7 @@ from ...bitstream.parser_layout import QUALITY_KNOTS, REACH, SKIPPED, TABLE_COUN
 from ...bitstream.tables import TOTAL_COUNT
 from ...engine.graphs import Graph
 from ...engine.model_file import HYPER_TABLES, TABLES
-from ...engine.weights import Exported
+from ...engine.weights import Exported, Module
 from ...networks.checkerboard import Checkerboard
 from ...networks.compact import Analysis, Synthesis
 from ...networks.compact.transforms import GatedBlock
@@ -22,7 +22,7 @@ from ...networks.network import Network
 from ...networks.parser import RUNGS_BELOW, Parser
 from ...networks.sources import KnownSource, Latents, RoundingSource
 from .fitting import Coded
-from .int8 import Module, exact_int8, levels_of, nearly_int8
+from .int8 import exact_int8, levels_of, nearly_int8
 from .tracing import constant_name, traced
 
 # The examples that are traced have these sizes. No two are equal, or the tracer would tie them together.

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
-from torch import nn
 
 from ....common.devices import choose_dtype
 from ....common.errors import ClipcodecError
 from ....metric import MEASURES
 from ...engine.model_file import ModelFile
-from ...engine.weights import light_of, light_synthesis, parser_of, save_model
+from ...engine.weights import Module, light_of, light_synthesis, parser_of, save_model
 from ...networks.compact import Synthesis
 from ...networks.config import NetworkConfig, ParserConfig
 from ...networks.network import Network
@@ -28,8 +27,6 @@ FOR_THE_PARSER = Cropping(crop=256, batch=8, downscale=(0.4, 1.0), drawings=0.03
 FOR_THE_LIGHT = Cropping(crop=128, batch=8, downscale=(0.55, 1.0), drawings=0.03)
 FOR_THE_RANGES = Cropping(crop=128, batch=8, downscale=(0.4, 1.0), drawings=0.05)
 RANGE_BATCHES, MANY_PHOTOS = 32, 500
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class Fits(NamedTuple):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 from clipcodec.checkpoints import find_model, shipped_models
+from clipcodec.codec.bitstream.board_indices import WINDOW
 from clipcodec.codec.engine.model_file import ModelFile
 from clipcodec.codec.engine.weights import load_model
-from clipcodec.codec.networks.board_indices import WINDOW
 from clipcodec.codec.networks.checkerboard import Checkerboard, take
 from clipcodec.codec.networks.compact.transforms import GatedBlock
 from clipcodec.codec.networks.config import NetworkConfig
