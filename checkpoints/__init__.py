@@ -6,7 +6,8 @@ from pathlib import Path
 from ..common.errors import ClipcodecError, first_line
 
 FOLDER = Path(__file__).parent
-DEFAULT_MODEL = "clipsim"
+DEFAULT_MODEL, FINE_MODEL = "clipsim", "clipsim-fine"
+PRINT_FINDER = FOLDER / "finders/print.safetensors"
 # The SHA-256 of `clipsim-3`, which the ledgers of 0.4.0 and 0.5.0 record for the default model.
 EARLIER_DEFAULT = "2b0c02d27ff684b3b91c75c8e8b1d52655dd06f8167bd682e12a92dab327e030"
 HUB = "hf:"

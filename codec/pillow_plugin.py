@@ -1,20 +1,23 @@
-"""Importing this lets Pillow open and save `.clc` files."""
+"""Importing this lets Pillow open and save `.clc` files, whatever they are called."""
 
+import zlib
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from PIL import Image, ImageFile
+from PIL import ExifTags, Image, ImageFile
 
 from ..checkpoints import DEFAULT_MODEL
 from ..common.errors import ClipcodecError
 from .api import Codec
 from .bitstream.container import MAGIC, SUFFIX, unpack
+from .encoder.settings import Settings
+from .engine.models import register_model
+from .images.composing import info_of
 from .images.exact import exact_image
 
+__all__ = ["decode_fast", "is_clc", "register_model"]
 FORMAT = "CLC"
-SETTINGS = ("quality", "bpp", "max_bytes", "effort", "exact")
-
 
 _fast = False
 
@@ -44,20 +47,39 @@ class ClcImageFile(ImageFile.ImageFile):
     """What `Image.open` returns. A picture is decoded when its pixels are first wanted."""
 
     format, format_description = FORMAT, "clipcodec"
+    # A copy that was pickled has neither.
+    _data, _as_decoded = b"", None
 
     def _open(self) -> None:
         assert self.fp is not None
-        data = self.fp.read()
+        self._data = self.fp.read()
         try:
-            contents = unpack(data)
+            contents = unpack(self._data)
             exact = exact_image(contents) if contents.exact else None
         except ClipcodecError as error:
             raise _Unreadable(error) from error
-        self._size, self._mode = (contents.width, contents.height), "RGBA" if contents.alpha else "RGB"
+        self._size, self._mode, self.info = contents.size, contents.mode, info_of(contents)
         if exact:
-            self._mode, self.im, self.palette, self.info = exact.mode, exact.im, exact.palette, exact.info
+            self.im, self.palette, self.info = exact.im, exact.palette, exact.info
+            self._as_decoded = self._fingerprint()
         else:
-            self.tile = [ImageFile._Tile(FORMAT, (0, 0, *self.size), 0, (data,))]
+            self.tile = [ImageFile._Tile(FORMAT, (0, 0, *self.size), 0, (self._data,))]
+
+    def load(self) -> Any:
+        is_first = bool(self.tile)
+        access = super().load()
+        if is_first:
+            self._as_decoded = self._fingerprint()
+        return access
+
+    def unchanged_file(self) -> bytes | None:
+        """Returns the bytes that it was opened from, unless it has been changed in place since."""
+        return self._data if self._fingerprint() == self._as_decoded else None
+
+    def _fingerprint(self) -> tuple:
+        shown = [self.info.get(key) for key in ("transparency", "icc_profile", "exif")]
+        orientation = self.getexif().get(ExifTags.Base.Orientation)
+        return self.mode, self.size, zlib.crc32(self.tobytes()), self.getpalette(None), orientation, shown
 
 
 class _Decoder(ImageFile.PyDecoder):
@@ -72,9 +94,10 @@ class _Decoder(ImageFile.PyDecoder):
 
 
 def _save(image: Image.Image, file: IO[bytes], _: str | bytes) -> None:
-    options = image.encoderinfo
-    settings = {key: options[key] for key in SETTINGS if key in options}
-    file.write(_codec(options.get("model", DEFAULT_MODEL)).compress(image, **settings))
+    options = {key: x for key, x in image.encoderinfo.items() if key in ("model", *Settings._fields)}
+    # Libraries save images to pass them on, and coding again would lose more each time.
+    unchanged = image.unchanged_file() if isinstance(image, ClcImageFile) and not options else None
+    file.write(unchanged or _codec(options.pop("model", DEFAULT_MODEL)).compress(image, **options))
 
 
 Image.register_open(FORMAT, ClcImageFile, lambda prefix: prefix.startswith(MAGIC))

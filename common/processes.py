@@ -82,7 +82,13 @@ def gathered(value: Item) -> list[Item]:
 
 
 def usable_threads() -> int:
-    """Returns how many threads this process should compute on.
+    """Returns how many threads this process should share a network's layers among."""
+    cores = usable_cores()
+    return cores if "OMP_NUM_THREADS" in os.environ else min(cores, MOST_THREADS)
+
+
+def usable_cores() -> int:
+    """Returns how many cores this process may keep busy.
 
     A worker takes one, since it has siblings. Any other obeys `OMP_NUM_THREADS`, which torchrun sets.
     """
@@ -95,4 +101,4 @@ def usable_threads() -> int:
     with suppress(OSError, ValueError):
         allowed, period = map(int, CPU_LIMIT.read_text(encoding="ascii").split())
         cores = min(cores, math.ceil(allowed / period))
-    return min(cores, MOST_THREADS)
+    return cores

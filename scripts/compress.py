@@ -11,7 +11,7 @@ from .options import CODING_DEVICE, add_device, add_encoding, add_files, positiv
 
 
 def describe(parser: ArgumentParser) -> None:
-    add_files(parser, "images")
+    add_files(parser, "images, shards")
     add_encoding(parser)
     parser.add_argument("--bpp", type=float, help="in place of a quality: bits a pixel to come near")
     parser.add_argument(
@@ -29,22 +29,44 @@ def describe(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="store every image without loss, or none (default: masks, drawings and deep grey)",
     )
+    parser.add_argument(
+        "--short-side", type=positive, metavar="N", help="first shrink photos whose shorter side is longer"
+    )
+    parser.add_argument(
+        "--drop-in",
+        action="store_true",
+        help="for a dataset: keep every name, size and frame, and copy all that is not a photo",
+    )
+    parser.add_argument(
+        "--pack",
+        type=positive,
+        nargs="?",
+        const=10_000,
+        metavar="N",
+        help="pack a folder into tars of N samples (%(const)s), as WebDataset reads them",
+    )
+    parser.add_argument(
+        "--keep-print",
+        action=BooleanOptionalAction,
+        default=True,
+        help="spend what it takes to keep small text and codes legible (default: on)",
+    )
     add_device(parser, CODING_DEVICE)
 
 
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
-    from ..codec.bitstream.container import SUFFIX
     from ..codec.bulk.conversions import Compression
-    from ..codec.bulk.jobs import plan
+    from ..codec.bulk.jobs import plan_compression, plan_packing
     from ..codec.bulk.runner import convert_all
-    from ..codec.images.reading import IMAGE_SUFFIXES
+    from ..codec.encoder.settings import Settings
     from ..common.processes import joined
 
-    work = plan(arguments.inputs, arguments.output, IMAGE_SUFFIXES, SUFFIX)
+    if arguments.pack:
+        plan = plan_packing(arguments.inputs, arguments.output, arguments.pack)
+    else:
+        plan = plan_compression(arguments.inputs, arguments.output, arguments.drop_in)
+    settings = Settings(*(getattr(arguments, name) for name in Settings._fields))
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
-        compression = Compression(
-            codec, arguments.quality, arguments.bpp, arguments.max_bytes, arguments.effort, arguments.exact
-        )
-        return not convert_all(work, compression, arguments.force)
+        return not convert_all(plan, Compression(codec, settings, arguments.drop_in), arguments.force)

@@ -1,16 +1,17 @@
-"""Decompress .clc files to PNG images.
+"""Decompress .clc files to PNG images, and a drop-in tree or a shard to ordinary files of the same names.
 
 example: clipcodec decompress small -o restored
 """
 
 from argparse import ArgumentParser, Namespace
+from os.path import splitext
 
 from ..checkpoints import DEFAULT_MODEL
 from .options import CODING_DEVICE, add_device, add_files
 
 
 def describe(parser: ArgumentParser) -> None:
-    add_files(parser, ".clc files")
+    add_files(parser, ".clc files, shards")
     parser.add_argument(
         "--model",
         default=DEFAULT_MODEL,
@@ -29,19 +30,20 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from ..codec import Codec
-    from ..codec.bitstream.container import SUFFIX
     from ..codec.bulk.conversions import Decompression
-    from ..codec.bulk.jobs import plan
+    from ..codec.bulk.jobs import plan_decompression
     from ..codec.bulk.runner import convert_all
     from ..codec.images.writing import is_lossy
-    from ..common.processes import joined
+    from ..common.processes import joined, rank
 
-    work = plan(arguments.inputs, arguments.output, {SUFFIX}, ".png")
+    plan = plan_decompression(arguments.inputs, arguments.output)
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
-        succeeded = convert_all(
-            work, Decompression(codec, arguments.for_people, arguments.fast), arguments.force
+        decompression = Decompression(
+            codec, arguments.for_people, arguments.fast, keeps_names=bool(plan.tree)
         )
-    if succeeded and is_lossy(work.jobs[0].target):
-        print(f"{work.jobs[0].target.suffix} is lossy, so its highest quality was used. PNG loses nothing")
+        succeeded, is_first = convert_all(plan, decompression, arguments.force), not rank()
+    suffixes = {splitext(job.target)[1] for job in plan.jobs if job.kind == "image"}  # noqa: PTH122
+    if succeeded and is_first and (lossy := sorted(filter(is_lossy, suffixes))):
+        print(f"{lossy[0]} is lossy, so its highest quality was used. PNG loses nothing")
     return not succeeded

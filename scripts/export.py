@@ -30,18 +30,22 @@ def describe(parser: ArgumentParser) -> None:
         metavar="MEASURE",
         help="what the light synthesis matches, beside pixels",
     )
+    parser.add_argument(
+        "--floats", action="store_true", help="no 8-bit blocks or light synthesis: for very high qualities"
+    )
     add_device(parser)
 
 
 def run(arguments: Namespace) -> None:
     from ..codec.engine.model_file import ModelFile
     from ..codec.engine.weights import network_of
-    from ..codec.training.crops import split_photos
+    from ..codec.training.crops import fonts_in, split_photos
     from ..codec.training.export.run import Fits, export_model
     from ..common.devices import choose_device
 
     model, (photos, _) = ModelFile(arguments.model), split_photos(arguments.data)
-    fits = Fits(arguments.parser_steps, arguments.light_steps, arguments.through)
+    fits = Fits(arguments.parser_steps, arguments.light_steps, arguments.through, arguments.floats)
     device = choose_device(arguments.device)
-    export_model(network_of(model), model.trained_through(), photos, arguments.output, fits, device, model)
+    backbones, fonts = model.trained_through(), fonts_in(arguments.data)
+    export_model(network_of(model), backbones, photos, arguments.output, fits, device, model, fonts)
     print(f"model: {arguments.output}")

@@ -3,13 +3,10 @@
 import argparse
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from PIL import Image
-
-from ..codec.bitstream.container import MOST_PIXELS
+from ..codec.images.reading import allow_large_images
 from ..common.errors import ClipcodecError
 
 # Each command's module has `describe(parser)` and `run(arguments)`, and imports heavy packages only in `run`.
@@ -27,6 +24,7 @@ COMMANDS = (
     "fit-metric",
     "benchmark-metric",
     "fit-segmenter",
+    "fit-finder",
     "benchmark",
     "demo",
 )
@@ -55,11 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # torch then asks Linux for huge pages, which saves a tenth of the time on a large image.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Pillow's own guard is below our limit, which is checked before any pixel is read.
-    Image.MAX_IMAGE_PIXELS = MOST_PIXELS
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-    # Pillow warns of damaged metadata, which we do without.
-    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+    allow_large_images()
     # A file's name may hold what the terminal's encoding lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     try:

@@ -39,7 +39,10 @@ def add_precision(parser: ArgumentParser) -> None:
 
 def add_encoding(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--quality", type=_quality, metavar="0..100", help="about 0.05 to 1 bpp (default: 50)"
+        "--quality",
+        type=_quality,
+        metavar="0..100",
+        help="about 0.025 to 2 bpp (default: by the size of the image)",
     )
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_PATH", help="default: %(default)s")
 

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ...common.errors import ClipcodecError
+from .layout import BAD_LAYOUT, QUARTER_TURNS, Layout, Size, read_layout, write_layout
 
 SUFFIX = ".clc"
 MAGIC = b"CLC"
@@ -21,9 +22,10 @@ TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can h
 
 _FIELDS = struct.Struct(f">{len(MAGIC)}sB{IDENTITY_BYTES}sHHB")
 _LENGTH_BYTES = _CRC_BYTES = 4
-# The first byte of a body of version 3 says what kind it is.
-_EXACT_BODY, _ONE_STREAM, _TILES_AND_ALPHA = b"\0", b"\1", b"\2"
-OVERHEAD = _FIELDS.size + len(_ONE_STREAM) + _CRC_BYTES
+# The first byte of a body of version 3 has its kind, a bit for a model without a parser, and the layout's.
+_EXACT_BODY, _ONE_STREAM, _TILES_AND_ALPHA = 0, 1, 2
+_KIND, _NOT_PARSED = 0x07, 0x08
+OVERHEAD = _FIELDS.size + 1 + _CRC_BYTES
 PIXELS_A_BYTE = 8192  # at most, in a parsed picture, so that a few bytes cannot claim a huge one
 
 
@@ -49,6 +51,7 @@ class Contents(NamedTuple):
     alpha: bytes = b""
     parsed: bool = False
     exact: Exact | None = None
+    layout: Layout = Layout()
 
     @classmethod
     def of_exact(cls, width: int, height: int, mode: str, png: bytes) -> "Contents":
@@ -58,13 +61,56 @@ class Contents(NamedTuple):
     @property
     def version(self) -> int:
         """The lowest format version that can hold it."""
-        if self.exact or self.parsed:
+        if self.exact or self.parsed or self.layout.flags:
             return 3
         return 1 if self.is_one_stream else 2
 
     @property
     def is_one_stream(self) -> bool:
         return len(self.streams) == 1 and not self.alpha
+
+    @property
+    def original_size(self) -> Size | None:
+        """The size that a shrunk picture had, in the frame that it opens in."""
+        return self.layout.original and self._as_stored(self.layout.original)
+
+    @property
+    def size(self) -> Size:
+        """The width and height that it opens at."""
+        canvas = self.layout.canvas or (self.width, self.height)
+        return self._as_stored(self.layout.original or canvas) if self.layout.frame else canvas
+
+    @property
+    def mode(self) -> str:
+        """The mode that it opens in."""
+        if stated := self.exact or self.layout.frame:
+            return stated.mode
+        return "RGBA" if self.alpha else "RGB"
+
+    @property
+    def is_as_coded(self) -> bool:
+        """Whether it opens as just what its streams decode to."""
+        is_turned = self.layout.frame and self.layout.frame.orientation > 1
+        is_alike = self.size == (self.width, self.height) and self.mode == "RGB"
+        return is_alike and not (is_turned or self.layout.patches)
+
+    @property
+    def patches(self) -> list["Contents"]:
+        """Each patch, as if it were a file."""
+        model = self.layout.patch_model
+        return [
+            Contents(model, one.width, one.height, one.quality, [one.stream], parsed=True)
+            for one in self.layout.patches
+        ]
+
+    def _as_stored(self, upright: Size) -> Size:
+        is_sideways = self.layout.frame and self.layout.frame.orientation in QUARTER_TURNS
+        return (upright[1], upright[0]) if is_sideways else upright
+
+
+def is_clc_data(start: bytes) -> bool:
+    """Tells a `.clc` file by its first four bytes. Text may have the letters, but not the version."""
+    return start.startswith(MAGIC) and b"\0" < start[3:4] < b"\t"
 
 
 def check_size(width: int, height: int) -> None:
@@ -83,7 +129,7 @@ def _crc(data: bytes) -> bytes:
 def pack(contents: Contents) -> bytes:
     """Returns a whole file's bytes."""
     if contents.exact:
-        chunks = [_EXACT_BODY, contents.exact.mode.encode("ascii"), b"\0", contents.exact.png]
+        chunks = [bytes([_EXACT_BODY]), contents.exact.mode.encode("ascii"), b"\0", contents.exact.png]
     elif contents.is_one_stream:
         chunks = list(contents.streams)
     else:
@@ -91,8 +137,10 @@ def pack(contents: Contents) -> bytes:
             *(len(stream).to_bytes(_LENGTH_BYTES) + stream for stream in contents.streams),
             contents.alpha,
         ]
-    if contents.parsed:
-        chunks.insert(0, _ONE_STREAM if contents.is_one_stream else _TILES_AND_ALPHA)
+    if contents.version == 3 and not contents.exact:
+        kind = _ONE_STREAM if contents.is_one_stream else _TILES_AND_ALPHA
+        first = kind | (0 if contents.parsed else _NOT_PARSED) | contents.layout.flags
+        chunks.insert(0, bytes([first]) + write_layout(contents.layout))
     fields = contents.version, contents.model, contents.width, contents.height, contents.quality
     body = _FIELDS.pack(MAGIC, *fields) + b"".join(chunks)
     return body + _crc(body)
@@ -113,10 +161,12 @@ def unpack(data: bytes) -> Contents:
     if 100 < quality < NO_QUALITY:
         raise ClipcodecError(f"the file claims quality {quality}, and the highest is 100")
     rest = io.BytesIO(data[_FIELDS.size : -_CRC_BYTES])
-    kind = {1: _ONE_STREAM, 2: _TILES_AND_ALPHA}.get(version) or rest.read(1)
-    if kind == _EXACT_BODY:
+    # The earlier versions are the kinds of their numbers.
+    first = rest.read(1)[0] if version == 3 else version | _NOT_PARSED
+    if first == _EXACT_BODY:
         mode, _, png = rest.read().partition(b"\0")
         return Contents.of_exact(width, height, mode.decode("ascii", "replace"), png)
+    kind, layout = first & _KIND, read_layout(first, rest)
     sides = [
         [min(TILE_SIDE, side - start) for start in range(0, side, TILE_SIDE)] for side in (height, width)
     ]
@@ -127,9 +177,25 @@ def unpack(data: bytes) -> Contents:
         streams = [_read_stream(rest) for _ in areas]
     else:
         raise ClipcodecError("the file has a newer kind of format version 3: it needs a newer clipcodec")
-    if version == 3:
+    if parsed := not first & _NOT_PARSED:
         _check_parsed(streams, areas, quality)
-    return Contents(model, width, height, quality, streams, rest.read(), parsed=version == 3)
+    _check_layout(layout, width, height)
+    return Contents(model, width, height, quality, streams, rest.read(), parsed, layout=layout)
+
+
+def _check_layout(layout: Layout, width: int, height: int) -> None:
+    for size in filter(None, (layout.canvas, layout.original)):
+        check_size(*size)
+    across, down = layout.canvas or (width, height)
+    covered = sum(patch.width * patch.height for patch in layout.patches)
+    if across > 2 * width or down > 2 * height or covered > across * down:
+        raise ClipcodecError(BAD_LAYOUT)
+    for patch in layout.patches:
+        is_inside = patch.left + patch.width <= across and patch.top + patch.height <= down
+        is_a_tile = 0 < patch.width <= TILE_SIDE and 0 < patch.height <= TILE_SIDE
+        if not (is_inside and is_a_tile and patch.quality <= 100):
+            raise ClipcodecError(BAD_LAYOUT)
+        _check_parsed([patch.stream], [patch.width * patch.height], patch.quality)
 
 
 def _read_stream(file: io.BytesIO) -> bytes:

@@ -1,112 +1,130 @@
-"""The two ways in which a file is converted, each for several files at once."""
+"""The two ways in which an image's bytes are converted, each for several images at once."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from ...checkpoints import DEFAULT_MODEL, EARLIER_DEFAULT, shipped_name
 from ...common.processes import usable_threads
 from ..api import Codec
-from ..bitstream.container import unpack
+from ..bitstream.container import SUFFIX, is_clc_data, unpack
+from ..encoder.settings import Settings
 from ..images.exact import PNG_MODES, exact_image, stays_exact
 from ..images.reading import read_raster
 from ..images.writing import image_file, usual_suffix
-from .jobs import Job
+from .photos import why_not_a_photo
+
+# The ledgers in users' folders hash these, and name the later settings only where they are set.
+ALWAYS_NAMED = ("quality", "bpp", "max_bytes")
 
 
 class Opened(NamedTuple):
-    """An input that is ready to convert. `exact` says that no value will change."""
+    """An input that is ready to convert. `exact` says that no value will change.
+
+    If it is to be copied as it is, `copied` says why.
+    """
 
     content: Any
-    pixels: int
-    target: Path
-    exact: bool
+    pixels: int = 0
+    exact: bool = False
+    copied: str = ""
 
 
-class Conversion(Protocol):
-    """Turns the bytes of input files into those of output files."""
+class Conversion:
+    """Turns the bytes of input images into those of output images.
+
+    One that `keeps_names` is for a drop-in tree or a shard, where whatever it does not convert is copied.
+    """
 
     settings: str
     """Names all that an output depends on, beside its input."""
-    earlier_settings: str | None
+    earlier_settings: str | None = None
     """What the same command meant to an earlier version. Its outputs are kept, unless that is forced."""
+    only_if_smaller = False
+    """Whether an input is copied if it would not get smaller, or cannot be converted."""
+    codec: Codec
+    runs_on_torch: bool
 
-    def target(self, source: bytes, job: Job) -> Path:
-        """Returns where the output goes: to the job's target, unless the input needs another format."""
-        ...
+    def keeping_names(self) -> "Conversion":
+        """Returns the same conversion, as it is for the members of a shard."""
+        raise NotImplementedError
 
-    def open(self, source: bytes, target: Path) -> Opened:
-        """Reads and checks one input."""
-        ...
+    def suffix(self, source: bytes) -> str | None:
+        """Returns the suffix that this input's output needs, if the usual one will not do."""
+        return None
+
+    def open(self, source: bytes, name: str) -> Opened:
+        """Reads and checks one input. `name` is its output's."""
+        raise NotImplementedError
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
         """Converts several inputs, together where that is quicker, and yields each one's bytes."""
-        ...
+        raise NotImplementedError
 
 
-class Compression:
+class Compression(Conversion):
     """Converts image files to `.clc` files."""
 
-    def __init__(
-        self,
-        codec: Codec,
-        quality: int | None,
-        bpp: float | None,
-        max_bytes: int | None,
-        effort: int,
-        exact: bool | None,
-    ) -> None:
-        codec.check_settings(quality, bpp, max_bytes, effort)
-        self._codec, self._exact, self._one_by_one = codec, exact, bool(bpp or max_bytes or effort)
-        self._options: dict[str, Any] = {"quality": quality, "bpp": bpp, "max_bytes": max_bytes}
-        # The ledgers in users' folders hash these, and name the later options only where they are set.
-        if effort:
-            self._options["effort"] = effort
-        if exact is not None:
-            self._options["exact"] = exact
-        self.settings = f"{codec.model.digest.hex()} {self._options}"
-        is_default = shipped_name(codec.identity) == DEFAULT_MODEL
-        self.earlier_settings = f"{EARLIER_DEFAULT} {self._options}" if is_default else None
+    def __init__(self, codec: Codec, chosen: Settings, keeps_names: bool = False) -> None:
+        codec.check_settings(chosen)
+        self.codec, self._chosen, self.only_if_smaller = codec, chosen, keeps_names
+        self.runs_on_torch = codec.runs_on_torch or bool(chosen.effort)
+        usual, is_default = Settings()._asdict(), shipped_name(codec.identity) == DEFAULT_MODEL
+        named = {key: x for key, x in chosen._asdict().items() if key in ALWAYS_NAMED or x is not usual[key]}
+        self.settings = f"{codec.encoding} {named}"
+        self.earlier_settings = f"{EARLIER_DEFAULT} {named}" if is_default else None
+        self._is_usual = is_default and chosen._replace(drop_in=False) == Settings()
 
-    def target(self, source: bytes, job: Job) -> Path:
-        return job.target
+    def keeping_names(self) -> "Compression":
+        # Labels lie beside the photos, so these keep their size and frame, unless shrinking is what is asked.
+        drop_in = self._chosen.drop_in or not (self._chosen.short_side or self._chosen.exact)
+        return Compression(self.codec, self._chosen._replace(drop_in=drop_in), keeps_names=True)
 
-    def open(self, source: bytes, target: Path) -> Opened:
-        raster = read_raster(source)
+    def open(self, source: bytes, name: str) -> Opened:
+        if is_clc_data(source) and self._is_usual:
+            unpack(source)
+            return Opened(source, copied="compressed already")
+        raster = read_raster(source, short_side=self._chosen.short_side)
+        if self.only_if_smaller and (reason := why_not_a_photo(raster, source, name)):
+            return Opened(source, copied=reason)
         pixels = raster.image.width * raster.image.height
-        return Opened(raster, pixels, target, stays_exact(raster, self._exact))
+        return Opened(raster, pixels, stays_exact(raster, self._chosen.exact))
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
-        rasters = [opened.content for opened in inputs]
-        if self._one_by_one:
-            return (self._codec.compress(raster, **self._options) for raster in rasters)
-        return iter(self._codec.compress_batch(rasters, self._options["quality"], exact=self._exact))
+        rasters, settings = [opened.content for opened in inputs], self._chosen._asdict()
+        if self._chosen.has_budget or self._chosen.effort:
+            return (self.codec.compress(raster, **settings) for raster in rasters)
+        return iter(self.codec.compress_batch(rasters, **settings))
 
 
-class Decompression:
+class Decompression(Conversion):
     """Converts `.clc` files to image files."""
 
-    earlier_settings: str | None = None
-
-    def __init__(self, codec: Codec, for_people: bool, fast: bool) -> None:
-        self._codec, self._for_people, self._fast = codec, for_people, fast
+    def __init__(self, codec: Codec, for_people: bool, fast: bool, keeps_names: bool = False) -> None:
+        self.codec, self._for_people, self._fast, self._keeps_names = codec, for_people, fast, keeps_names
+        self.runs_on_torch = codec.runs_on_torch
         self.settings = f"for people: {for_people}, fast" if fast else f"for people: {for_people}"
 
-    def target(self, source: bytes, job: Job) -> Path:
-        contents = unpack(source)
-        if contents.exact and contents.exact.mode not in PNG_MODES and not job.is_named:
-            return job.target.with_suffix(usual_suffix(exact_image(contents)))
-        return job.target
+    def keeping_names(self) -> "Decompression":
+        return Decompression(self.codec, self._for_people, self._fast, keeps_names=True)
 
-    def open(self, source: bytes, target: Path) -> Opened:
-        contents = unpack(source)
-        named = target if target.suffix else target.with_suffix(".png")
-        return Opened(source, contents.width * contents.height, named, contents.exact is not None)
+    def suffix(self, source: bytes) -> str | None:
+        contents = unpack(source) if is_clc_data(source) else None
+        if contents and contents.exact and contents.exact.mode not in PNG_MODES:
+            return usual_suffix(exact_image(contents))
+        return None
+
+    def open(self, source: bytes, name: str) -> Opened:
+        if self._keeps_names and not is_clc_data(source):
+            return Opened(source, copied="not compressed")
+        contents, target = unpack(source), Path(name)
+        if target.suffix in ("", SUFFIX):
+            target = Path(f"any{self.suffix(source) or '.png'}")
+        return Opened((source, target), contents.size[0] * contents.size[1], contents.exact is not None)
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
-        files = [opened.content for opened in inputs]
-        images = self._codec.decompress_batch(files, self._for_people, fast=self._fast)
-        targets, exact = [opened.target for opened in inputs], [opened.exact for opened in inputs]
+        files, targets = zip(*(opened.content for opened in inputs), strict=True)
+        images = self.codec.decompress_batch(files, self._for_people, fast=self._fast)
         with ThreadPoolExecutor(usable_threads()) as threads:
-            return threads.map(image_file, images, targets, exact)
+            return threads.map(image_file, images, targets, [opened.exact for opened in inputs])

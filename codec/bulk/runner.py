@@ -1,156 +1,135 @@
-"""Converting many files, going on past a bad one, and replacing no original."""
+"""Running a plan: sharing its jobs out, showing progress, and printing what became of them."""
 
+import os
 import sys
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from tqdm import tqdm
 
 from ...common import processes
-from ...common.atomic_writes import remove_partial_files, write_atomically
+from ...common.atomic_writes import remove_partial_files
 from ...common.errors import ClipcodecError
-from ..bitstream.container import MAGIC
-from .conversions import Conversion, Opened
+from .conversions import Conversion
+from .converter import Converter, read_source
 from .jobs import STANDARD, Job, Plan, folded
-from .ledger import Ledger
+from .outcomes import FILES_AT_ONCE, Member, outcomes
+from .shards import Converted
 from .summary import Summary
+from .tars import BYTES_AT_ONCE
+from .workers import Workers
 
-# So many are opened before any is coded, so that those of one size can be coded together.
-FILES_AT_ONCE, PIXELS_AT_ONCE = 64, 4_000_000
-
-
-class _Pending(NamedTuple):
-    job: Job
-    source: bytes
-    opened: Opened
+# Less work than this is done before the workers would have started.
+FILES_FOR_WORKERS, SHARD_BYTES_FOR_WORKERS = 64, 2**21
 
 
 def convert_all(plan: Plan, conversion: Conversion, force: bool) -> bool:
     """Carries out a plan, prints each failure and a summary, and returns whether nothing failed."""
     if plan.jobs and plan.jobs[0].target == STANDARD:
-        source = plan.jobs[0].read()
-        opened = conversion.open(source, conversion.target(source, plan.jobs[0]))
-        sys.stdout.buffer.write(next(conversion.outputs([opened])))
+        (outcome,) = outcomes(conversion, [Member("", read_source(plan.jobs[0]))])
+        if outcome.data is None or outcome.problem:
+            raise ClipcodecError(outcome.problem)
+        sys.stdout.buffer.write(outcome.data)
         return True
-    converter = _Converter(plan, conversion, force)
-    for entry in processes.own_share(plan.left_out):
-        if entry.error:
-            converter.fail(entry.path, entry.error)
-        else:
-            converter.summary.passed_over[entry.passed_over] += 1
-    own = processes.own_share(plan.jobs)
-    bar = tqdm(own, unit="file", leave=False, delay=1, disable=True if processes.rank() else None)
-    for group in converter.groups(bar):
-        converter.finish(group)
+    converter, summary = Converter(plan, conversion, force), Summary()
+    own, twins = _apart_from_twins(plan.jobs)
+    own, twins = processes.own_share(own), [] if processes.rank() else twins
+    hidden = True if processes.rank() else None
+    with tqdm(total=len(own) + len(twins), unit="file", leave=False, delay=1, disable=hidden) as bar:
+        for part in _parts(plan, converter, own, twins, conversion.runs_on_torch, bar):
+            for problem in part.problems:
+                tqdm.write(f"clipcodec: {problem}", sys.stderr)
+            part.problems.clear()
+            summary.add(part)
+            bar.update(part.written + part.up_to_date + part.failed)
     with suppress(OSError):
-        remove_partial_files(converter.targets)
-    summary = sum(processes.gathered(converter.summary), Summary())
+        remove_partial_files([job.target for job in (*own, *twins)])
+    total = Summary()
+    for part in processes.gathered(summary):
+        total.add(part)
     if not processes.rank():
         if not plan.is_one_file:
-            print(summary.of_many_files())
-        elif not summary.failed:
-            print(summary.of_one_file(converter.targets[0]))
-    return not summary.failed
+            print(total.of_many_files())
+        elif not total.failed:
+            print(total.of_one_file(plan.jobs[0].target))
+    return not total.failed
 
 
-class _Converter:
-    def __init__(self, plan: Plan, conversion: Conversion, force: bool) -> None:
-        self._plan, self._conversion, self._force = plan, conversion, force
-        self._ledger = Ledger()
-        self._done: dict[str, Path] = {}
-        self.targets: list[Path] = []
-        self.summary = Summary()
+def _parts(
+    plan: Plan, converter: Converter, jobs: Sequence[Job], twins: Sequence[Job], on_torch: bool, bar: tqdm
+) -> Iterator[Summary]:
+    """Does the work, and yields what became of each part of it."""
+    if not processes.rank():
+        yield Summary(passed_over=+plan.passed_over)
+        yield _failures(plan.failures)
+        for folder in plan.empty_folders:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+    pending = [job for job in jobs if not converter.outputs.is_untouched(job)]
+    yield Summary(up_to_date=len(jobs) - len(pending))
+    files = [job for job in pending if job.kind in ("image", "copy")]
+    shards = [job for job in pending if job.kind in ("shard", "pack")]
+    is_large = (
+        sum(job.kind == "image" for job in files) >= FILES_FOR_WORKERS
+        or sum(_size(path) for job in shards for path in job.sources) >= SHARD_BYTES_FOR_WORKERS
+    )
+    with Workers(converter, processes.usable_cores() if is_large and not on_torch else 1) as workers:
 
-    def groups(self, jobs: Iterable[Job]) -> Iterator[list[_Pending]]:
-        """The jobs that are still to do, opened."""
-        group: list[_Pending] = []
-        for job in jobs:
-            with self._reporting(job):
-                source = job.read()
-                job = job._replace(target=self._conversion.target(source, job))
-                self.targets.append(job.target)
-                if self._is_up_to_date(job.target, source):
-                    self._done[folded(job.target)] = job.target
-                    self.summary.up_to_date += 1
-                else:
-                    group.append(_Pending(job, source, self._conversion.open(source, job.target)))
-            if len(group) == FILES_AT_ONCE or sum(one.opened.pixels for one in group) >= PIXELS_AT_ONCE:
-                yield group
-                group.clear()
-        yield group
+        def members(runs: Iterable[list[Member]]) -> Iterator[Converted]:
+            done = 0
+            for images, part in workers.map(Converter.members, runs):
+                bar.set_postfix(images=(done := done + len(images)), refresh=False)
+                bar.update(0)
+                yield images, part
 
-    def finish(self, group: Sequence[_Pending]) -> None:
-        left = deque(group)
-        if len(group) > 1:
-            with suppress(Exception):
-                for data in self._conversion.outputs([one.opened for one in group]):
-                    self._write(left[0], data)
-                    left.popleft()
-        # After a failure the rest go one by one, which names the file at fault and spares the others.
-        for one in left:
-            with self._reporting(one.job):
-                self._write(one, next(self._conversion.outputs([one.opened])))
+        yield from workers.map(Converter.files, _runs(files))
+        yield from (converter.shard(job, members) for job in shards)
+        first_of: dict[str, str] = {}
+        for job in twins:
+            first = first_of.setdefault(folded(job.target), job.target)
+            if first != job.target and _are_one_file(first, job.target):
+                advice = "rename one of their inputs"
+                yield _failures(
+                    [(job.source, f"{job.target} and {first} are one file on this disk: {advice}")]
+                )
+            else:
+                yield converter.shard(job, members) if job.kind == "shard" else converter.files([job])
 
-    def fail(self, source: Path, reason: object) -> None:
-        self.summary.failed += 1
-        tqdm.write(f"clipcodec: {source}: {reason}", sys.stderr)
 
-    @contextmanager
-    def _reporting(self, job: Job) -> Iterator[None]:
-        try:
-            yield
-        except (ClipcodecError, OSError) as error:
-            self.fail(job.source, error)
-        # Whatever one file makes a library raise, the others are still converted.
-        except Exception as error:
-            self.fail(job.source, repr(error))
+def _apart_from_twins(jobs: Sequence[Job]) -> tuple[list[Job], list[Job]]:
+    """Twins have outputs that some disks take for one file, so they go one after the other."""
+    counts = Counter(hash(folded(job.target)) for job in jobs)
+    single, twins = [], []
+    for job in jobs:
+        (twins if counts[hash(folded(job.target))] > 1 else single).append(job)
+    return single, twins
 
-    def _is_up_to_date(self, target: Path, source: bytes) -> bool:
-        """Raises if there is something else at `target`, which may not be replaced."""
-        if not target.exists():
-            return False
-        self._check_is_not_done(target)
-        if not target.is_file():
-            raise ClipcodecError(f"{target} exists, and is not a file")
-        output = target.read_bytes()
-        is_recorded = self._ledger.knows(target, output)
-        settings = [self._conversion.settings]
-        if self._conversion.earlier_settings and not self._force:
-            settings.append(self._conversion.earlier_settings)
-        for one in settings:
-            if not self._ledger.vouches_for(one, source, target, output):
-                continue
-            if is_recorded:
-                return True
-            # 0.5.0 and earlier versions wrote this, and coded even class maps with loss.
-            if not self._conversion.open(source, target).exact:
-                self._ledger.record(one, source, target, output)
-                return True
-        is_ours = is_recorded or output.startswith(MAGIC)
-        if self._force and (is_ours or not self._plan.beside):
-            return False
-        if is_ours:
-            raise ClipcodecError(f"{target} exists: pass --force to replace it")
-        raise ClipcodecError(f"{target} exists, and may be an original: choose another output with -o")
 
-    def _check_is_not_done(self, target: Path) -> None:
-        twin = self._done.get(folded(target))
-        if twin and target.exists() and target.samefile(twin):
-            raise ClipcodecError(f"{target} and {twin} are one file on this disk: rename one of their inputs")
+def _are_one_file(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
-    def _write(self, one: _Pending, data: bytes) -> None:
-        target = one.job.target
-        self._check_is_not_done(target)
-        # One file leaves no ledger, unless it is an image that could later be taken for an original.
-        if not self._plan.is_one_file or (self._plan.beside and not data.startswith(MAGIC)):
-            self._ledger.record(self._conversion.settings, one.source, target, data)
-        write_atomically(target, data)
-        self._done[folded(target)] = target
-        self.summary.written += 1
-        self.summary.bytes_before += len(one.source)
-        self.summary.bytes_after += len(data)
-        if one.opened.exact:
-            self.summary.exact.append(target)
+
+def _failures(failures: Iterable[tuple[str, str]]) -> Summary:
+    summary = Summary()
+    for source, reason in failures:
+        summary.fail(source, reason)
+    return summary
+
+
+def _size(path: str) -> int:
+    with suppress(OSError):
+        return os.path.getsize(path)
+    return 0
+
+
+def _runs(jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    """Cuts jobs into a worker's portions. Large files go first, so that no worker ends alone on one."""
+    run, size = [], 0
+    for job in sorted(jobs, key=lambda job: _size(job.source) < BYTES_AT_ONCE // 4):
+        run.append(job)
+        size += _size(job.source)
+        if len(run) == FILES_AT_ONCE or size >= BYTES_AT_ONCE // 2:
+            yield run
+            run, size = [], 0
+    yield run

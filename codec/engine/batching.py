@@ -7,6 +7,8 @@ from ...common.errors import ClipcodecError
 
 # On a CPU, a batch helps only until it outgrows the cache.
 PIXELS_ON_A_CPU, PIXELS_ON_A_GPU = 420_000, 16_000_000
+# The kind of an item that has no pixels to code, such as an exact file.
+UNBATCHED = (0, 0)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

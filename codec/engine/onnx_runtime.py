@@ -38,7 +38,8 @@ class OnnxRuntime:
         return np.empty(shape, dtype)
 
     def analyse(self, pixels: np.ndarray, qualities: Sequence[int]) -> np.ndarray:
-        graph = "analysis" if max(qualities) <= HIGHEST_FOR_8_BITS else "float analysis"
+        in_8_bits = max(qualities) <= HIGHEST_FOR_8_BITS and "analysis" in self._graphs
+        graph = "analysis" if in_8_bits else "float analysis"
         shape = scaled(pixels, 1 / STRIDE, self._config.latent_channels)
         return self._run(graph, [pixels, _vector(qualities)], shape)[0]
 

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...common.errors import ClipcodecError
-from ...common.extras import require_torch
+from ...common.extras import require
 from ...common.precision import Precision, check_precision
 from .model_file import ModelFile
 from .onnx_runtime import OnnxRuntime
@@ -25,10 +25,10 @@ class Placement:
         check_precision(precision)
         if threads is not None and not (isinstance(threads, int) and threads > 0):
             raise ClipcodecError(f"threads is a whole number above 0, not {threads!r}")
-        self._asked, self._precision, self._threads = device, precision, threads
+        self._asked, self._precision, self.threads = device, precision, threads
         self._asks_for_torch = str(device) not in ("None", "cpu") or precision != "auto"
         if self._asks_for_torch:
-            require_torch("choosing a device or a precision")
+            require("torch", "choosing a device or a precision")
 
     @cached_property
     def device(self) -> "torch.device":
@@ -50,11 +50,11 @@ class Placement:
 
     def network(self, model: ModelFile, on_torch: bool) -> TiledNetwork:
         """Builds the model's network, on one runtime or the other."""
-        sessions = Sessions(model, self._threads)
+        sessions = Sessions(model, self.threads)
         if not on_torch:
             runtime = OnnxRuntime(model, sessions)
             return TiledNetwork(model.config, runtime, ParsedStreams(runtime, OnnxParser(model, sessions)))
-        require_torch(f"the model {model.path.name.removesuffix('.safetensors')}")
+        require("torch", f"the model {model.path.name.removesuffix('.safetensors')}")
         from .scheduled_streams import ScheduledStreams
         from .torch_runtime import TorchRuntime
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakSet
 
 import numpy as np
@@ -16,7 +16,6 @@ import numpy as np
 from ...common.errors import ClipcodecError, first_line
 from ...common.processes import usable_threads
 from .graphs import Graph, as_onnx
-from .model_file import ModelFile
 from .spreading import is_one_of_many
 
 TELEMETRY_SWITCH = "ORT_DISABLE_TELEMETRY"
@@ -46,10 +45,18 @@ def scaled(maps: np.ndarray, factor: float, channels: int) -> tuple[int, ...]:
     return count, math.ceil(rows * factor), math.ceil(columns * factor), channels
 
 
+class GraphFile(Protocol):
+    """A file of graphs with their tensors, and the error to raise if they do not run."""
+
+    graphs: dict[str, list]
+    damaged: ClipcodecError
+    tensors: Any
+
+
 class Sessions:
     """Each graph is prepared when it is first run, in each process that runs it."""
 
-    def __init__(self, model: ModelFile, threads: int | None) -> None:
+    def __init__(self, model: GraphFile, threads: int | None) -> None:
         self._model, self._asked = model, threads
         self.threads, self._sessions = threads or usable_threads(), {}
         _alive.add(self)

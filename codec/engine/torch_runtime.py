@@ -25,7 +25,7 @@ class TorchRuntime:
     def __init__(self, model: ModelFile, device: torch.device, dtype: torch.dtype) -> None:
         self.description, self.on_cpu = str(dtype), device.type == "cpu"
         self.margin, self._device, self._dtype = model.config.reach, device, dtype
-        self._network, self._light = network_of(model), light_of(model) if model.parser else None
+        self._network, self._light = network_of(model), light_of(model) if model.light_blocks else None
         for module in filter(None, (self._network, self._light)):
             module.requires_grad_(False).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         # Without a parser the schedule chooses the tables. No TF32, autocast or matmul setting reaches

@@ -38,7 +38,7 @@ class Exported(NamedTuple):
     """What an exported model holds beside its network."""
 
     parser: Parser
-    light: Synthesis
+    light: Synthesis | None
     graphs: Mapping[str, Graph]
     constants: Mapping[str, np.ndarray]
 
@@ -85,14 +85,15 @@ def save_model(
     tensors = _arrays(network, "", torch.float32 if network.config.full_size else torch.float16)
     metadata = {PLAIN_KEY: json.dumps(asdict(network.config))}
     if exported:
-        tensors |= _arrays(exported.parser, PARSER, torch.float16) | _arrays(
-            exported.light, LIGHT, torch.float16
-        )
-        tensors |= exported.constants
+        tensors |= {**_arrays(exported.parser, PARSER, torch.float16), **exported.constants}
+        light_blocks = []
+        if exported.light:
+            tensors |= _arrays(exported.light, LIGHT, torch.float16)
+            light_blocks = [len(stage.blocks) for stage in reversed(exported.light.stages)]  # pyright: ignore[reportArgumentType]
         parts = {
             "network": asdict(network.config),
             "parser": asdict(exported.parser.config),
-            "light_blocks": [len(stage.blocks) for stage in reversed(exported.light.stages)],  # pyright: ignore[reportArgumentType]
+            "light_blocks": light_blocks,
             "graphs": exported.graphs,
         }
         metadata = {EXPORTED_KEY: json.dumps(parts, separators=(",", ":"))}

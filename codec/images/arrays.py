@@ -19,7 +19,7 @@ AnyImage: TypeAlias = "Image.Image | np.ndarray | Tensor | Raster"
 CHANNELS = (1, 3, 4)
 
 
-def as_raster(image: AnyImage, exact: bool | None = None) -> Raster:
+def as_raster(image: AnyImage, exact: bool | None = None, short_side: int | None = None) -> Raster:
     """Turns any image that the API takes into a raster.
 
     An array is (height, width, channels), and a tensor (channels, height, width).
@@ -29,7 +29,7 @@ def as_raster(image: AnyImage, exact: bool | None = None) -> Raster:
     if isinstance(image, Raster):
         return image
     if isinstance(image, Image.Image):
-        return raster_of(image)
+        return raster_of(image, short_side)
     values = _channels_last(image)
     is_one_channel = values.ndim == 2
     if is_one_channel and values.dtype.kind != "f":

@@ -4,17 +4,17 @@ from pathlib import Path
 from typing import Literal
 
 from ...common.errors import ClipcodecError
+from ..bitstream.layout import QUARTER_TURNS
 from .reading import read_frame
 
 # "plain" is for a photo that is not turned, and "unknown" for one whose labels do not tell.
 Frame = Literal["plain", "upright", "stored", "unknown"]
-_QUARTER_TURNS = (5, 6, 7, 8)
 
 
 def labelled_frame(photo: Path, labelled_size: tuple[int, int] | None) -> Frame:
     """Tells the frame from the width and height that the labels state. Refuses a size that fits neither."""
     stored, orientation = read_frame(photo)
-    upright = stored[::-1] if orientation in _QUARTER_TURNS else stored
+    upright = stored[::-1] if orientation in QUARTER_TURNS else stored
     if labelled_size and labelled_size not in (stored, upright):
         raise ClipcodecError(
             "{} is {}x{}, and its labels were made for {}x{}".format(photo, *upright, *labelled_size)

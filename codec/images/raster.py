@@ -18,10 +18,13 @@ class Raster(NamedTuple):
     """A loaded image in its own mode. Its `info` has at most `transparency` and `icc_profile`.
 
     `rounded` says that the source had several channels of more than 8 bits, of which Pillow keeps 8.
+    `orientation` is the EXIF one that was applied, and `original` the size before any shrinking.
     """
 
     image: Image.Image
     rounded: bool = False
+    orientation: int = 1
+    original: tuple[int, int] | None = None
 
     @property
     def is_data(self) -> bool:
@@ -59,6 +62,13 @@ class Raster(NamedTuple):
         else:
             alpha = image.convert("RGBA").getchannel("A")
         return None if alpha.getextrema()[0] == 255 else alpha
+
+
+def shrunk_size(size: tuple[int, int], short_side: int | None) -> tuple[int, int]:
+    """Returns the size of the same shape whose shorter side is at most `short_side`."""
+    if not short_side or min(size) <= short_side:
+        return size
+    return round(size[0] * short_side / min(size)), round(size[1] * short_side / min(size))
 
 
 def from_sixteen_bits(values: np.ndarray) -> np.ndarray:

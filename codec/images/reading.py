@@ -4,8 +4,9 @@ import io
 import os
 import re
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,16 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from ...common.errors import ClipcodecError
-from ..bitstream.container import check_size
+from ...common.walking import files_under
+from ..bitstream.container import MOST_PIXELS, SUFFIX, check_size, is_clc_data
+from ..bitstream.layout import QUARTER_TURNS
 from . import jpeg, png, tiff
 from .colour import ADOBE_RGB, ColourSpace, from_code_points, is_grey
-from .raster import Raster
+from .raster import Raster, shrunk_size
 
 # JPEG XL is listed so that a folder's photos in it fail by name.
 _SUFFIXES = (
-    "apng avif bmp gif heic heif hif j2k jfif jif jp2 jpe jpeg jpg jpx jxl mpo "
+    "apng avif bmp clc gif heic heif hif j2k jfif jif jp2 jpe jpeg jpg jpx jxl mpo "
     "pbm pfm pgm png pnm ppm qoi tga tif tiff webp"
 )
 IMAGE_SUFFIXES = frozenset(f".{name}" for name in _SUFFIXES.split())
@@ -43,22 +46,78 @@ _ORDINARY_MODES = {"La": "LA", "RGBa": "RGBA", "RGBX": "RGB", "PA": "RGBA"}
 _MALFORMED = (OSError, SyntaxError, ValueError, TypeError, LookupError, EOFError, RuntimeError, struct.error)
 
 
+def allow_large_images() -> None:
+    """Sets Pillow up for a process of our own."""
+    # Pillow's own guard is below our limit, which is checked before any pixel is read.
+    Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    # Pillow warns of damaged metadata, which we do without.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+
+
+def is_image_name(path: str) -> bool:
+    """Tells whether a path has an image's suffix, and is not hidden."""
+    name = path.rpartition("/")[2]
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def has_image_signature(data: bytes) -> bool:
+    """Tells whether bytes that have no name begin as a photo's file does."""
+    is_in_boxes = data[4:8] == b"ftyp" and data[8:12] in (b"avif", b"heic", b"heix", b"mif1")
+    is_webp = data.startswith(b"RIFF") and data[8:12] == b"WEBP"
+    is_plain = data.startswith((jpeg.SIGNATURE, png.SIGNATURE, *tiff.SIGNATURES))
+    return is_plain or is_in_boxes or is_webp or is_clc_data(data)
+
+
+def holds_clc(path: Path) -> bool:
+    """Tells a `.clc` file by its contents, whatever it is called."""
+    with suppress(OSError), path.open("rb") as file:
+        return is_clc_data(file.read(4))
+    return False
+
+
+def images_under(folder: Path) -> list[Path]:
+    """Lists the images in a tree, but not a `.clc` file that lies beside its original."""
+    paths = files_under(folder, IMAGE_SUFFIXES)
+    twins = compressed_twins(map(str, paths))
+    return [path for path in paths if str(path) not in twins]
+
+
+def compressed_twins(paths: Iterable[str]) -> set[str]:
+    """Returns those `.clc` files among `paths` whose names `compress` gives to the outputs of the others."""
+    compressed, others = set(), []
+    for path in paths:
+        if path.endswith(SUFFIX):
+            compressed.add(path)
+        else:
+            others.append(path)
+    return compressed.intersection(
+        stem + SUFFIX for path in others for stem in (path, path.rpartition(".")[0])
+    )
+
+
 def read_image(path: Path, upright: bool = True) -> Image.Image:
     """Reads a file's picture as RGB, on white. Errors name the file."""
     with naming(path):
         return read_raster(path.read_bytes(), upright).picture()
 
 
-def read_raster(data: bytes, upright: bool = True) -> Raster:
-    """Decodes the bytes of an image file."""
+def read_raster(data: bytes, upright: bool = True, short_side: int | None = None) -> Raster:
+    """Decodes the bytes of an image file. With `short_side`, a JPEG photo comes shrunk, which is quicker."""
     with _as_our_errors():
-        return _raster(_open(data), data, upright)
+        raster = _raster(_open(data), data, upright, short_side)
+        # Data is never shrunk.
+        return _raster(_open(data), data, upright) if raster.original and raster.is_data else raster
 
 
-def raster_of(image: Image.Image) -> Raster:
+def raster_of(image: Image.Image, short_side: int | None = None) -> Raster:
     """Takes a caller's Pillow image, and consults its file if that is still at hand."""
     with _as_our_errors():
-        return _raster(image, _file_behind(image), upright=True)
+        data = _file_behind(image)
+        is_unread = data.startswith(jpeg.SIGNATURE) and getattr(image, "tile", None) and not image.tell()
+        if short_side and is_unread and _open(data).size == image.size:
+            return read_raster(data, short_side=short_side)
+        return _raster(image, data, upright=True)
 
 
 def read_frame(path: Path) -> tuple[tuple[int, int], int]:
@@ -84,12 +143,19 @@ def _as_our_errors() -> Iterator[None]:
         yield
     except UnidentifiedImageError:
         raise ClipcodecError("not an image in a format that Pillow reads") from None
+    except ClipcodecError:
+        raise
     except (*_MALFORMED, Image.DecompressionBombError) as error:
         raise ClipcodecError(f"cannot read the image: {error}") from error
 
 
 def _open(data: bytes) -> Image.Image:
     register_heic()
+    if is_clc_data(data):
+        # Not at the top, since the plugin needs the codec, which needs this.
+        from ..pillow_plugin import ClcImageFile
+
+        return ClcImageFile(io.BytesIO(data))
     if data.startswith(png.SIGNATURE):
         data = png.without_bad_metadata(data)
     try:
@@ -116,14 +182,20 @@ def _file_behind(image: Image.Image) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
-def _raster(image: Image.Image, data: bytes, upright: bool) -> Raster:
+def _raster(image: Image.Image, data: bytes, upright: bool, short_side: int | None = None) -> Raster:
     """`data` is the image's file, or empty."""
     _choose_frame(image, data)
     check_size(*image.size)
     rounded = _has_deep_colour(image, data)
+    whole, small = image.size, shrunk_size(image.size, short_side)
+    # Only JPEG can be read at a half, a quarter or an eighth of its size.
+    drafted = image.draft(None, small) if small != whole and data.startswith(jpeg.SIGNATURE) else None
     image = _loaded(image, data)
     # The caller's image is left as it was.
     values = image.convert(_ORDINARY_MODES[image.mode]) if image.mode in _ORDINARY_MODES else image.copy()
+    original = None
+    if drafted and image.size != whole:
+        values, original = values.resize(small, Image.Resampling.LANCZOS, drafted[1]), whole
     values.info = {}
     if image.format == "TIFF" and image.mode.startswith("I;16"):
         values = tiff.in_declared_tone(values, _tiff_tags(image))
@@ -137,9 +209,11 @@ def _raster(image: Image.Image, data: bytes, upright: bool) -> Raster:
     profile = space.profile(is_grey(values)) if space else image.info.get("icc_profile")
     if isinstance(profile, bytes):
         values.info["icc_profile"] = profile
-    if upright and (orientation := _orientation(image)) in TURNS:
+    if (orientation := _orientation(image) if upright else 1) in TURNS:
         values = values.transpose(TURNS[orientation])
-    return Raster(values, rounded)
+    if original and orientation in QUARTER_TURNS:
+        original = original[1], original[0]
+    return Raster(values, rounded, orientation, original)
 
 
 def _choose_frame(image: Image.Image, data: bytes) -> None:

@@ -30,9 +30,9 @@ def usual_suffix(image: Image.Image) -> str:
     return ".tif" if as_png_mode(image) is None else ".png"
 
 
-def is_lossy(target: Path) -> bool:
-    """Tells whether the target's suffix names a format that changes pixels."""
-    return _format(target) in _LOSSY
+def is_lossy(suffix: str) -> bool:
+    """Tells whether a suffix names a format that changes pixels."""
+    return _format(suffix) in _LOSSY
 
 
 def image_file(image: Image.Image, target: Path, exact: bool = False) -> bytes:
@@ -40,7 +40,7 @@ def image_file(image: Image.Image, target: Path, exact: bool = False) -> bytes:
 
     A format that would change the pixels is refused. A picture may go to a lossy one, unless it is `exact`.
     """
-    name, file = _format(target), io.BytesIO()
+    name, file = _format(target.suffix), io.BytesIO()
     if name not in Image.SAVE:
         raise ClipcodecError(f"cannot write {target.suffix} images: try {usual_suffix(image)}")
     refusal = ClipcodecError(f"{target.suffix} cannot hold this image unchanged: try {usual_suffix(image)}")
@@ -48,7 +48,7 @@ def image_file(image: Image.Image, target: Path, exact: bool = False) -> bytes:
     if written is None or (exact and name in _LOSSY):
         raise refusal
     try:
-        written.save(file, name, **(_LOSSY | _LOSSLESS).get(name, {}))
+        written.save(file, name, **(_LOSSY | _LOSSLESS).get(name, {}), **_orientation_of(image))
         if name != "PNG" and name not in _LOSSY and not _holds(Image.open(file), image):
             raise refusal
     except (OSError, ValueError) as error:
@@ -56,9 +56,14 @@ def image_file(image: Image.Image, target: Path, exact: bool = False) -> bytes:
     return file.getvalue()
 
 
-def _format(target: Path) -> str:
+def _orientation_of(image: Image.Image) -> dict[str, bytes]:
+    """Only a drop-in file's image has EXIF, and Pillow does not pass it on by itself."""
+    return {"exif": image.info["exif"]} if "exif" in image.info else {}
+
+
+def _format(suffix: str) -> str:
     register_heic()
-    return Image.registered_extensions().get(target.suffix.lower(), "")
+    return Image.registered_extensions().get(suffix.lower(), "")
 
 
 def _holds(reread: Image.Image, image: Image.Image) -> bool:

@@ -1,6 +1,7 @@
 """Random crops from folders of photos."""
 
 import logging
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,8 +17,9 @@ from ...common.errors import ClipcodecError
 from ...common.voc_annotations import read_annotation
 from ...common.walking import files_under
 from ..images.frames import labelled_frame
-from ..images.reading import IMAGE_SUFFIXES, read_image
+from ..images.reading import images_under, read_image
 from .drawings import random_drawing
+from .pages import FONT_SUFFIXES, SIDE, random_page
 from .recipe import Recipe
 
 HELD_OUT = 48
@@ -35,7 +37,7 @@ def split_photos(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """
     photos: list[Path] = []
     for folder in folders:
-        if not (found := files_under(folder.resolve(), IMAGE_SUFFIXES)):
+        if not (found := images_under(folder.resolve())) and not fonts_in([folder]):
             raise ClipcodecError(f"no photos in {folder}")
         photos += found
     distinct = sorted(set(photos), key=lambda path: (zlib.crc32(ascii(path.name).encode()), path))
@@ -44,6 +46,11 @@ def split_photos(folders: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     held_out = distinct[: min(HELD_OUT, max(1, len(distinct) // 10))]
     excluded = set(held_out)
     return [path for path in photos if path not in excluded], held_out
+
+
+def fonts_in(folders: Sequence[Path]) -> list[Path]:
+    """Lists the fonts that lie among the photos, for drawing pages."""
+    return [font for folder in folders for font in files_under(folder.resolve(), FONT_SUFFIXES)]
 
 
 class Photo(NamedTuple):
@@ -67,14 +74,21 @@ class Cropping(NamedTuple):
     batch: int
     downscale: tuple[float, float]
     drawings: float
+    pages: float = 0
     seed: int = 0
 
 
 class Crops(IterableDataset[Batch]):
     """Endless batches. A decoded photo gives crops to several of them."""
 
-    def __init__(self, photos: Sequence[Path], recipe: Recipe | Cropping, first_step: int = 0) -> None:
-        self.photos, self.recipe, self.first_step = photos, recipe, first_step
+    def __init__(
+        self,
+        photos: Sequence[Path],
+        recipe: Recipe | Cropping,
+        first_step: int = 0,
+        fonts: Sequence[Path] = (),
+    ) -> None:
+        self.photos, self.recipe, self.first_step, self.fonts = photos, recipe, first_step, fonts
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -119,8 +133,13 @@ class Crops(IterableDataset[Batch]):
         return Photo(np.asarray(image), boxes)
 
     def _sometimes_drawn(self, photo: Photo, random: np.random.Generator) -> Photo:
-        if random.random() < self.recipe.drawings:
+        chance = random.random()
+        if chance < self.recipe.drawings:
             return Photo(random_drawing(photo.pixels, random), photo.boxes[:0])
+        if chance < self.recipe.drawings + self.recipe.pages:
+            page = random_page(photo.pixels, self.fonts, random).pixels
+            repeats = math.ceil(self.recipe.crop / SIDE)
+            return Photo(np.tile(page, (repeats, repeats, 1)), photo.boxes[:0])
         return photo
 
     def _batch(self, photos: Sequence[Photo], random: np.random.Generator) -> Batch:

@@ -34,6 +34,7 @@ class Recipe(BaseModel, extra="forbid"):
     """All that decides a training run, apart from its photos."""
 
     start: str | None = None
+    start_qualities: tuple[float, float] = (0, 100)
     network: NetworkConfig | None = None
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
@@ -47,6 +48,7 @@ class Recipe(BaseModel, extra="forbid"):
     batch: PositiveInt = 16
     downscale: tuple[Fraction, Fraction] = (0.5, 1.0)
     drawings: float = Field(0.0, ge=0, le=1)
+    pages: float = Field(0.0, ge=0, le=1)
 
     only: Literal["analysis", "synthesis", "synthesis.finish"] | None = None
     optimizer: Literal["soap", "adam"] = "soap"
@@ -95,5 +97,5 @@ def load_recipe(name_or_path: str | Path, **overrides: str | float | None) -> Re
     if given.keys() & {"steps", "minutes"}:
         given = {"steps": None, "minutes": None} | given
     if "start" in given:
-        given = {"network": None} | given
+        given = {"network": None, "start_qualities": (0, 100)} | given
     return read_settings(Recipe, path, given)

@@ -19,7 +19,7 @@ from ...common.devices import choose_device
 from ...common.errors import ClipcodecError
 from ..engine.model_file import ModelFile
 from ..engine.weights import save_model
-from .crops import Crops, split_photos
+from .crops import Crops, fonts_in, split_photos
 from .export.run import Fits, export_model
 from .recipe import Recipe
 from .trainer import Trainer
@@ -56,7 +56,7 @@ def train(
     if on_gpu:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.benchmark = True
     workers = min(LOADER_PROCESSES, cpu_count()) if on_gpu else 0
-    crops = Crops(photos, recipe, trainer.step)
+    crops = Crops(photos, recipe, trainer.step, fonts_in(folders))
     batches = iter(DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=on_gpu))
 
     bar_format = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"

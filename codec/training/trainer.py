@@ -21,7 +21,7 @@ from ..networks.network import Network
 from .crops import Batch
 from .cuda_graphs import Replayed
 from .distortions import backbone_of
-from .growing import grown
+from .growing import grown, stretch_qualities
 from .objective import Objective
 from .optimizers import build_optimizers
 from .recipe import Recipe
@@ -85,6 +85,8 @@ class Trainer:
         name = start or recipe.start
         origin = ModelFile(name) if name else None
         network = _starting_network(recipe, origin)
+        if origin and not start:
+            stretch_qualities(network, *recipe.start_qualities)
         if recipe.only:
             _freeze_all_but(network, recipe.only)
         self.backbones = [backbone for term in recipe.distortion if (backbone := backbone_of(term))]

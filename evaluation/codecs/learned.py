@@ -7,6 +7,7 @@ from PIL import Image
 
 from ...codec import Codec
 from ...codec.encoder import effort
+from ...codec.encoder.settings import Settings
 from ...common.errors import ClipcodecError
 from ...common.precision import Precision
 from ...common.walking import files_under
@@ -38,7 +39,7 @@ class LearnedCodec:
         if self._fast:
             self.name, self.version = f"{self.name} fast", f"{self.version}, fast"
         if self._effort:
-            self.codec.check_settings(None, effort=self._effort)
+            self.codec.check_settings(Settings(effort=self._effort))
             self.name = f"{self.name} at effort {self._effort}"
             self.version = f"{self.version}, effort {self._effort}, {effort.TERMS}"
             self.trained_through = sorted({*self.trained_through, *effort.BACKBONES})

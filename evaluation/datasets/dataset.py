@@ -10,9 +10,8 @@ from typing import Any, Literal, NamedTuple
 from PIL import Image
 
 from ...codec.images.frames import Frame
-from ...codec.images.reading import IMAGE_SUFFIXES, read_image
+from ...codec.images.reading import images_under, read_image
 from ...common.errors import ClipcodecError, some_of
-from ...common.walking import files_under
 from ..cache import content_key, file_digest
 from .class_maps import Legend
 
@@ -83,7 +82,7 @@ class Dataset:
 
 def image_folder(root: Path) -> Dataset:
     """Builds a dataset without labels, from every image under `root`."""
-    paths = files_under(root, IMAGE_SUFFIXES)
+    paths = images_under(root)
     if not paths:
         raise ClipcodecError(f"no images in {root}")
     return Dataset(root.resolve().name, [Sample(path.relative_to(root).as_posix(), path) for path in paths])

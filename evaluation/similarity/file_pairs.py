@@ -8,11 +8,10 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from ...codec.images.reading import IMAGE_SUFFIXES
+from ...codec.images.reading import images_under
 from ...common.devices import choose_device
 from ...common.errors import ClipcodecError
 from ...common.precision import Precision
-from ...common.walking import files_under
 from ...metric import load_measure
 from ..text_tables import markdown
 from .cached_scores import Compared, read_alike
@@ -23,13 +22,13 @@ def match_files(reference: Path, distorted: Path) -> list[Compared]:
     for path in (reference, distorted):
         if not path.exists():
             raise ClipcodecError(f"{path}: no such file or folder")
-    found = files_under(distorted, IMAGE_SUFFIXES) if distorted.is_dir() else [distorted]
+    found = images_under(distorted) if distorted.is_dir() else [distorted]
     if not found:
         raise ClipcodecError(f"no images in {distorted}")
     if not reference.is_dir():
         return [(reference, path) for path in found]
     references: dict[Path, Path] = {}
-    for path in files_under(reference, IMAGE_SUFFIXES):
+    for path in images_under(reference):
         if (first := references.setdefault(path.relative_to(reference).with_suffix(""), path)) != path:
             raise ClipcodecError(f"{first} and {path} have one name, so either could be the reference")
     names = [

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from ...common import processes
+from ...common.disk_blocks import on_disk
 from ...common.errors import ClipcodecError
 from ..cache import Cache, content_key, file_digest
 from ..codecs import ImageCodec, Uncompressed
@@ -23,7 +24,7 @@ from ..results.curves import Curve, Example, Point, Setting
 from ..results.merging import add_curve, check_has_room
 from ..tasks.task import Task
 from .round_trips import Decoded, Variant, round_trips
-from .storage import Lossless, compressed_on_disk, lossless_part, on_disk
+from .storage import Lossless, compressed_on_disk, lossless_part
 
 EXAMPLES, EXAMPLE_BPP, EXAMPLE_SIDE = 2, 0.12, 448
 # Raise this when any file comes to be read as other pixels, so that its cached results are not reused.

@@ -9,7 +9,7 @@ from joblib import cpu_count
 from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
 from ...checkpoints import DEFAULT_MODEL
-from ...codec.api import ONE_RATE
+from ...codec.encoder.settings import ONE_RATE
 from ...common.errors import ClipcodecError
 from ...common.precision import Precision
 from ..codecs import load_codec

@@ -1,7 +1,6 @@
 """The room that a set's files take on a disk, now and once they are compressed."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +9,7 @@ import numpy as np
 from ...codec.bitstream.alpha import write_alpha
 from ...codec.images.exact import exact_file
 from ...codec.images.reading import naming, read_raster
-
-BLOCK = 4096  # of ext4, NTFS and APFS
+from ...common.disk_blocks import on_disk
 
 
 class Lossless(NamedTuple):
@@ -29,11 +27,6 @@ def lossless_part(path: Path) -> Lossless:
         return Lossless(whole=len(exact_file(raster.image)))
     alpha = raster.alpha()
     return Lossless(alpha=len(write_alpha(np.asarray(alpha))) if alpha else 0)
-
-
-def on_disk(sizes: Iterable[int]) -> int:
-    """Returns the bytes that files of these sizes take, each in whole blocks."""
-    return sum(math.ceil(size / BLOCK) * BLOCK for size in sizes)
 
 
 def compressed_on_disk(coded: Sequence[int], parts: Sequence[Lossless]) -> int:

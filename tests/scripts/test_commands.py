@@ -64,7 +64,7 @@ def test_a_rerun_finishes_the_job_and_is_not_fooled(cli, small):
     command = "compress", "in", "-o", "out"
     cli(*command)
     whole = files()
-    Path("out/a.clc").rename(f"out/.{_mark(Path('a.clc'))}.0.partial")
+    Path("out/a.clc").rename(f"out/.{_mark('a.clc')}.0.partial")
     with Path("out/.clipcodec").open("a") as ledger:
         ledger.write("\ncut sho")
     status, output, _ = cli(*command)
@@ -166,7 +166,7 @@ def test_a_damaged_file_spares_those_that_were_decoded_with_it(cli, codec, small
 
 
 def test_each_file_of_a_batch_gets_its_own_picture(cli, photo, monkeypatch):
-    monkeypatch.setattr("clipcodec.codec.bulk.runner.FILES_AT_ONCE", 4)
+    monkeypatch.setattr("clipcodec.codec.bulk.outcomes.FILES_AT_ONCE", 4)
     images = [photo.resize((48 + index % 2, 48)).rotate(50 * index) for index in range(7)]
     for index, image in enumerate(images):
         image.save(f"{index}.bmp")

@@ -35,11 +35,12 @@ Traced = tuple[str, tuple[Graph, dict[str, np.ndarray]]]
 
 
 def exported(
-    network: Network, parser: Parser, light: Synthesis, samples: Sequence[Coded], rough: bool
+    network: Network, parser: Parser, light: Synthesis | None, samples: Sequence[Coded], rough: bool
 ) -> Exported:
     """Exports modules that are on the CPU. The `samples` set the ranges of the 8-bit layers.
 
     If `rough`, the light synthesis takes the latent itself in 8 bits, so the samples must cover its range.
+    Without samples, the transforms stay in floats.
     """
     graphs, constants = {}, _tables(parser)
     # A float layer's weights are in the file already.
@@ -163,21 +164,21 @@ def _synthesis(synthesis: nn.Module, latent: Tensor, quality: Tensor) -> Tensor:
 
 
 def _transform_graphs(
-    network: Network, light: Synthesis, samples: Sequence[Coded], rough: bool
+    network: Network, light: Synthesis | None, samples: Sequence[Coded], rough: bool
 ) -> Iterator[Traced]:
     quality = {"quality": torch.zeros(IMAGES)}
     assert isinstance(network.analysis, Analysis)
-    analysis = nearly_int8(network.analysis, [(batch.pixels, batch.quality) for batch in samples])
     pixels = {"pixels": _maps(3, torch.uint8, STRIDE)}
-    yield "analysis", traced(analysis, _analysis, pixels | quality)
+    if samples:
+        analysis = nearly_int8(network.analysis, [(batch.pixels, batch.quality) for batch in samples])
+        yield "analysis", traced(analysis, _analysis, pixels | quality)
     yield "float analysis", traced(_on_rows(network.analysis), _analysis, pixels | quality)
     assert isinstance(network.synthesis, Synthesis)
-    decodings = {"full": switched(network.synthesis, for_machines=True), "light": light}
+    decodings = {"full": switched(network.synthesis, for_machines=True)} | ({"light": light} if light else {})
     if network.config.two_decodings:
         decodings["people"] = switched(network.synthesis, for_machines=False)
     for name, synthesis in decodings.items():
-        synthesis = nearly_int8(
-            synthesis, [(batch.latent, batch.quality, None) for batch in samples], rough and name == "light"
-        )
+        seen = [(batch.latent, batch.quality, None) for batch in samples]
+        synthesis = nearly_int8(synthesis, seen, rough and name == "light") if seen else _on_rows(synthesis)
         latent = {"latent": _maps(network.config.latent_channels)}
         yield f"{name} synthesis", traced(synthesis, _synthesis, latent | quality)

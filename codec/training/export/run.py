@@ -26,15 +26,20 @@ from .parser_fit import fit_parser
 FOR_THE_PARSER = Cropping(crop=256, batch=8, downscale=(0.4, 1.0), drawings=0.03)
 FOR_THE_LIGHT = Cropping(crop=128, batch=8, downscale=(0.55, 1.0), drawings=0.03)
 FOR_THE_RANGES = Cropping(crop=128, batch=8, downscale=(0.4, 1.0), drawings=0.05)
+PAGES_WITH_FONTS = 0.45
 RANGE_BATCHES, MANY_PHOTOS = 32, 500
 
 
 class Fits(NamedTuple):
-    """How long each fit is, and the measures that the light synthesis learns through, beside the pixels."""
+    """How long each fit is, and the measures that the light synthesis learns through, beside the pixels.
+
+    `in_floats` exports no 8-bit transforms and no light synthesis, whose errors would show at high rates.
+    """
 
     parser_steps: int = 10_000
     light_steps: int = 4_000
     through: Sequence[str] = ()
+    in_floats: bool = False
 
     @classmethod
     def after(cls, steps: int) -> "Fits":
@@ -51,6 +56,7 @@ def export_model(
     fits: Fits,
     device: torch.device,
     earlier: ModelFile | None = None,
+    fonts: Sequence[Path] = (),
 ) -> None:
     """Fits a parser and a light synthesis, and writes the model. They start as those of `earlier`, if any."""
     config, dtype = trained.config, choose_dtype("auto", device)
@@ -65,11 +71,17 @@ def export_model(
     parser, light = _starting_points(_as_stored(network), network.synthesis, earlier)
 
     def batches(cropping: Cropping, dtype: torch.dtype) -> Iterator[Coded]:
-        return coded(network, Crops(photos, cropping), dtype)
+        return coded(network, Crops(photos, cropping, fonts=fonts), dtype)
 
     for module in (network, parser, light):
         module.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
-    fit_parser(parser, batches(FOR_THE_PARSER, dtype), fits.parser_steps, dtype)
+    cropping = FOR_THE_PARSER._replace(pages=PAGES_WITH_FONTS if fonts else 0)
+    fit_parser(parser, batches(cropping, dtype), fits.parser_steps, dtype)
+    if fits.in_floats:
+        save_model(
+            network, path, backbones, exported(network.cpu(), _as_stored(parser), None, [], rough=False)
+        )
+        return
     fit_light(light, network.synthesis, batches(FOR_THE_LIGHT, dtype), fits.light_steps, fits.through, dtype)
     network.cpu()
     samples = list(islice(batches(FOR_THE_RANGES, torch.float32), RANGE_BATCHES))
@@ -91,10 +103,10 @@ def _starting_points(
     network: Network, full: Synthesis, earlier: ModelFile | None
 ) -> tuple[Parser, Synthesis]:
     config = network.config
-    if earlier and earlier.parser and earlier.config == config:
-        return parser_of(earlier), light_of(earlier)
     light = light_synthesis(config, _light_blocks(config))
     light.load_state_dict(switched(full, for_machines=True).state_dict(), strict=False)
+    if earlier and earlier.parser and earlier.config == config:
+        return parser_of(earlier), light_of(earlier) if earlier.light_blocks else light
     # The first slices hold most of the bits, and tell much of the rest.
     first = sum(config.slices[: len(config.slices) // 2])
     groups = tuple(count for count in (first, config.latent_channels - first) if count)

@@ -1,0 +1,49 @@
+"""What a quality means for the default model, which spans more than one network could.
+
+The middle qualities are the network's own. Below them the picture is shrunk as well, and above them, and for
+print, a second network takes over: the *fine* one, which is trained on squared error and invents nothing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+PLAIN_DEFAULT = 50
+LOWEST_WHOLE, HIGHEST_PLAIN = 10, 90
+SMALLEST_SCALE = 0.66
+# The fine network's own quality at the default model's 0, 90 and 100.
+FINE_QUALITIES = 10, 60, 100
+# Print of less than this contrast gets a higher quality: so much for each halving.
+FULL_CONTRAST, FOR_HALF_THE_CONTRAST = 200, 22
+# The default falls from the first quality to the second between these numbers of pixels.
+DEFAULT_QUALITIES, DEFAULT_PIXELS = (90, 50), (256 * 256, 4_000_000)
+# A size grows about three times as fast with the quality at the ends, so rate control has finer rungs there.
+RUNGS = [*np.arange(0, LOWEST_WHOLE, 1 / 3), *range(LOWEST_WHOLE, HIGHEST_PLAIN + 1)]
+RUNGS += [*np.linspace(HIGHEST_PLAIN, 100, 26)[1:]]
+
+
+class Route(NamedTuple):
+    """Which network codes a picture, at which of its own qualities, and at what share of each side."""
+
+    is_fine: bool
+    quality: int
+    scale: float = 1
+
+
+def default_quality(pixels: int) -> int:
+    """Returns the quality for a picture of so many pixels. Models shrink a large one, errors and all."""
+    return round(np.interp(math.log(pixels), np.log(DEFAULT_PIXELS), DEFAULT_QUALITIES))
+
+
+def route(quality: float) -> Route:
+    """Returns how a photo is coded."""
+    if quality > HIGHEST_PLAIN:
+        return Route(True, fine_quality(quality))
+    return Route(False, round(quality), float(np.interp(quality, (0, LOWEST_WHOLE), (SMALLEST_SCALE, 1))))
+
+
+def fine_quality(quality: float, contrast: float = FULL_CONTRAST) -> int:
+    """Returns the fine network's own quality, for print of this contrast."""
+    for_fading = FOR_HALF_THE_CONTRAST * max(0, math.log2(FULL_CONTRAST / max(contrast, 1)))
+    return min(100, round(np.interp(quality, (0, HIGHEST_PLAIN, 100), FINE_QUALITIES) + for_fading))
