@@ -84,7 +84,7 @@ def gathered(value: Item) -> list[Item]:
 def usable_threads() -> int:
     """Returns how many threads this process should share a network's layers among."""
     cores = usable_cores()
-    return cores if "OMP_NUM_THREADS" in os.environ else min(cores, MOST_THREADS)
+    return cores if os.environ.get("OMP_NUM_THREADS") else min(cores, MOST_THREADS)
 
 
 def usable_cores() -> int:

@@ -13,11 +13,12 @@ def shifted(
     """Returns one random part of both batches, enlarged by `zoom`, in their shape (images, 3, height, width).
 
     Even at a zoom of 1 it is shifted, so that nothing learns where a network's own patches fall.
+    A zoom below 1 gives the whole of them, shrunk.
     """
     (height, width), device = reference.shape[2:], reference.device
 
     def span(side: int) -> Tensor:
-        length = round(side / zoom)
+        length = round(side / max(zoom, 1))
         start = torch.randint(
             -LARGEST_SHIFT, side - length + LARGEST_SHIFT, (1,), generator=random, device=device
         )
@@ -29,6 +30,8 @@ def shifted(
     def view(images: Tensor) -> Tensor:
         pixels = images.permute(0, 2, 3, 1).flatten(1, 2).index_select(1, places)
         images = pixels.unflatten(1, (len(rows), len(columns))).permute(0, 3, 1, 2)
+        if zoom < 1:
+            return F.interpolate(images, scale_factor=zoom, mode="bilinear", antialias=True)
         return images if zoom == 1 else F.interpolate(images, (height, width), mode="bilinear")
 
     return view(reference), view(distorted)

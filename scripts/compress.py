@@ -60,6 +60,7 @@ def run(arguments: Namespace) -> int:
     from ..codec.bulk.jobs import plan_compression, plan_packing
     from ..codec.bulk.runner import convert_all
     from ..codec.encoder.settings import Settings
+    from ..codec.engine.models import register_model
     from ..common.processes import joined
 
     if arguments.pack:
@@ -69,4 +70,6 @@ def run(arguments: Namespace) -> int:
     settings = Settings(*(getattr(arguments, name) for name in Settings._fields))
     with joined():
         codec = Codec.load(arguments.model, arguments.device)
+        # The inputs may be its own files.
+        register_model(codec.model.path)
         return not convert_all(plan, Compression(codec, settings, arguments.drop_in), arguments.force)

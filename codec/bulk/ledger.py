@@ -73,7 +73,7 @@ class Ledger:
         if (folder := self._folder_of(target)) not in self._known:
             self._known[folder] = _read(Path(folder, NAME))
         known, wanted = self._known[folder], np.uint64(_number(line))
-        return (place := known.searchsorted(wanted)) < len(known) and bool(known[place] == wanted)
+        return bool((place := known.searchsorted(wanted)) < len(known) and bool(known[place] == wanted))
 
 
 def _read(path: Path) -> np.ndarray:

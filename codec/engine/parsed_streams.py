@@ -11,6 +11,9 @@ from ..bitstream.tables import TOTAL_COUNT
 from .model_file import HYPER_TABLES, TABLES, ModelFile
 from .runtime import Maps, Runtime
 from .sessions import Sessions, scaled
+from .spreading import spread
+
+POSITIONS_AT_ONCE = 3000  # a GPU's batch is parsed in parts of this size, which stay in a CPU's cache
 
 
 class OnnxParser:
@@ -35,7 +38,7 @@ class OnnxParser:
             Tables(lambda table: counts[table][counts[table] > 0]),
             hyper_tables,
         )
-        self._run, self._width = sessions.run, model.parser.width
+        self.sessions, self._run, self._width = sessions, sessions.run, model.parser.width
 
     def start(self, side: np.ndarray) -> np.ndarray:
         return self._run("parser start", [side], scaled(side, HYPER_STRIDE, self._width))[0]
@@ -56,6 +59,10 @@ class ParsedStreams:
         return write_streams(self._parser, symbols, qualities)
 
     def read(self, streams: Sequence[bytes], qualities: Sequence[int], rows: int, columns: int) -> Maps:
-        return self._runtime.reconstruct(
-            read_streams(self._parser, streams, qualities, rows, columns), qualities
-        )
+        def parse(some: slice) -> Symbols:
+            return read_streams(self._parser, streams[some], qualities[some], rows, columns)
+
+        count = max(1, POSITIONS_AT_ONCE // (rows * columns))
+        slices = [slice(start, start + count) for start in range(0, len(streams), count)]
+        parts = spread(parse, slices, self._parser.sessions.threads)
+        return self._runtime.reconstruct(Symbols(*map(np.concatenate, zip(*parts, strict=True))), qualities)

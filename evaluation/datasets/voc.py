@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...codec.images.frames import labelled_frame
-from ...codec.images.reading import IMAGE_SUFFIXES
+from ...codec.images.reading import IMAGE_SUFFIXES, compressed_twins
 from ...common.errors import ClipcodecError, some_of
 from ...common.text_files import read_lines
 from ...common.voc_annotations import read_annotation
@@ -94,7 +94,9 @@ class _FilesById:
     def __init__(self, folder: Path, suffixes: Collection[str]) -> None:
         self.folder = folder
         self._files: dict[str, list[Path]] = {}
-        for path in files_under(folder, suffixes):
+        paths = files_under(folder, suffixes)
+        twins = compressed_twins(map(str, paths))
+        for path in (path for path in paths if str(path) not in twins):
             relative = path.relative_to(folder)
             for name in (relative, relative.with_suffix("")):
                 self._files.setdefault(_key(name.as_posix()), []).append(path)

@@ -88,7 +88,7 @@ def test_damage_behind_a_valid_checksum_is_still_caught(codec, data):
 @pytest.mark.parametrize("name", ["clipsim", "clipsim-3"])
 def test_a_file_cannot_claim_another_format_than_its_model_writes(codec, name):
     contents = unpack((GOLDEN / f"{name}.clc").read_bytes())
-    with pytest.raises(ClipcodecError, match="does not write format"):
+    with pytest.raises(ClipcodecError, match="does not write this format"):
         codec.decompress(pack(contents._replace(parsed=not contents.parsed)))
 
 

@@ -1,5 +1,6 @@
 """Every file is accounted for, and no original is replaced."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -10,7 +11,6 @@ import numpy as np
 import pytest
 from clipcodec.codec import Codec
 from clipcodec.codec.bulk import conversions
-from clipcodec.codec.bulk.ledger import _line
 from clipcodec.evaluation.tasks.fidelity import psnr
 from PIL import Image
 from pillow_heif import from_pillow
@@ -71,8 +71,8 @@ def test_an_unreadable_folder_is_a_failure(cli, small, monkeypatch):
 
 
 def test_no_error_of_one_file_ends_the_job(cli, small, monkeypatch):
-    def read_raster(data, real=conversions.read_raster):
-        return real(data) if data != b"odd" else 1 / 0
+    def read_raster(data, real=conversions.read_raster, **options):
+        return real(data, **options) if data != b"odd" else 1 / 0
 
     monkeypatch.setattr(conversions, "read_raster", read_raster)
     Path("in/a.png").write_bytes(b"odd")
@@ -140,7 +140,8 @@ def test_a_released_ledger_still_vouches_for_photos_but_not_for_lossy_masks(cli,
     lines = []
     for source in Path("in").iterdir():
         Path("out", f"{source.stem}.clc").write_bytes(data := codec.compress(Image.open(source), exact=False))
-        lines.append(_line(settings, source.read_bytes(), data))
+        digests = (hashlib.sha256(part).digest() for part in (settings, source.read_bytes(), data))
+        lines.append(hashlib.sha256(b"".join(digests)).hexdigest()[:32].encode())
     Path("out/.clipcodec").write_bytes(b"\n".join(lines))
     _, output, errors = cli("compress", "in", "-o", "out")
     assert counts(output) == (0, 2, {"up to date": 1, "failed": 1}) and "mask.clc exists" in errors

@@ -101,7 +101,7 @@ for work in (
     lambda: Codec.load(device="cuda"),
     lambda: Codec.load(precision="float32"),
 ):
-    with pytest.raises(ClipcodecError, match="needs PyTorch: run `pip install torch`"):
+    with pytest.raises(ClipcodecError, match="needs torch: run `pip install torch`"):
         work()
 """
     python(WITHOUT_TORCH + script, tmp_path)

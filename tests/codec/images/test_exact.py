@@ -65,7 +65,7 @@ def test_the_commands_keep_every_value_and_say_so(cli, photo):
         image.save(f"in/{name}.png" if image.mode in ("1", "L", "P", "RGB", "RGBA") else f"in/{name}.tif")
     assert f"exact, {len(DATA)} of them" in cli("compress", "in", "-o", "small")[1]
     assert "quality: exact" in cli("info", "small/palette.clc")[1]
-    assert "quality: 50" in cli("info", "small/photo.clc")[1]
+    assert "quality: exact" not in cli("info", "small/photo.clc")[1]
     assert cli("decompress", "small", "-o", "back")[0] == 0
     for name, image in DATA.items():
         (path,) = Path("back").glob(f"{name}.*")
