@@ -3,6 +3,7 @@
 It fails on any error but ours, and on a file that takes longer than its claimed size allows.
 """
 
+import math
 import random
 import resource
 import sys
@@ -36,6 +37,7 @@ def fuzz(minutes):
     images = [photo, photo.resize((1, 1)), photo.resize((TILE_SIDE + 5, 9)), translucent]
     seeds = [codec.compress(image, quality, exact=False) for image in images for quality in (0, 100)]
     seeds += [codec.compress(photo.convert(mode), exact=True) for mode in ("1", "P", "F", "I")]
+    seeds += [codec.compress(photo, 0, short_side=20, drop_in=drop_in) for drop_in in (False, True)]
     seeds += Codec.load("clipsim-3", "cpu").compress_batch(images, exact=False)
     seeds += [path.read_bytes() for path in sorted(golden.glob("*.clc"))]
     codec.decompress_batch(seeds)
@@ -50,7 +52,8 @@ def fuzz(minutes):
         except ClipcodecError as error:
             outcomes["".join(letter for letter in str(error) if not letter.isdigit())[:34]] += 1
         with suppress(ClipcodecError):
-            megapixels = unpack(data).width * unpack(data).height / 1e6
+            file = unpack(data)
+            megapixels = max(file.width * file.height, math.prod(file.size)) / 1e6
         assert time.monotonic() - began < SECONDS + SECONDS_A_MEGAPIXEL * megapixels, data.hex()
     print(outcomes.total(), "files:", outcomes.most_common(12))
 

@@ -18,7 +18,7 @@ from ..engine.models import Models
 from ..engine.runtime import Maps
 from ..networks.config import STRIDE
 from . import qualities
-from .finding_print import NO_PRINT, PAGE_SHARE, Block, Finder, Print
+from .finding_print import NO_PRINT, Block, Finder, Print
 from .pictures import Picture
 from .rate_control import AIM, first_guess, search
 from .settings import Settings
@@ -106,7 +106,7 @@ class Encoder:
     def _draft(self, picture: Picture, found: Print, quality: float) -> Draft:
         pixels, alpha, layout = picture
         route = qualities.route(quality) if self._has_help else qualities.Route(False, int(quality))
-        if found.share >= PAGE_SHARE:
+        if found.is_page:
             route = qualities.Route(True, qualities.fine_quality(quality, found.contrast))
         if found.blocks and not route.is_fine:
             patches = tuple(self._patch(pixels, block, quality) for block in found.blocks)

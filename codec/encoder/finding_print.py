@@ -21,6 +21,8 @@ SURE, LIKELY, SPREAD = 3.0, -1.0, 6
 COST_OF_A_RECTANGLE = 12
 # A picture is a page if print's rectangles are this share of its positions that are not blank.
 PAGE_SHARE, BLANK_CONTRAST = 0.4, 12
+# So is a chart or a screenshot, which has print, and this share of positions of one flat colour.
+FLAT_SHARE = 0.55
 
 
 class Block(NamedTuple):
@@ -31,10 +33,10 @@ class Block(NamedTuple):
 
 
 class Print(NamedTuple):
-    """A picture's print. `share` is how much of the picture it is, leaving aside what is blank."""
+    """A picture's print. A page is mostly that, or is drawn and not photographed."""
 
     blocks: list[Block]
-    share: float
+    is_page: bool
 
     @property
     def contrast(self) -> float:
@@ -42,7 +44,7 @@ class Print(NamedTuple):
         return min(block.contrast for block in self.blocks)
 
 
-NO_PRINT = Print([], 0)
+NO_PRINT = Print([], is_page=False)
 
 
 class _FinderFile:
@@ -72,7 +74,8 @@ class Finder:
         blocks = [Block(area, np.quantile(area.of(contrast)[area.of(printed)], 0.3).item()) for area in areas]
         is_busy = contrast > BLANK_CONTRAST
         covered = sum(area.of(is_busy).sum().item() for area in areas)
-        return Print(blocks, covered / max(1, is_busy.sum().item()))
+        is_drawn = np.mean(contrast == 0).item() >= FLAT_SHARE
+        return Print(blocks, is_drawn or covered >= PAGE_SHARE * is_busy.sum().item())
 
     def _logits(self, grey: np.ndarray) -> np.ndarray:
         logits = np.empty((1, grey.shape[1] // STRIDE, grey.shape[2] // STRIDE), np.float32)

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from clipcodec.checkpoints import shipped_models
+from clipcodec.checkpoints import DEFAULT_MODEL, FINE_MODEL, shipped_models
 from clipcodec.codec import ClipcodecError, Codec
 from clipcodec.codec.bitstream.container import OVERHEAD, pack, unpack
 from clipcodec.codec.engine.weights import load_model
@@ -25,7 +25,7 @@ def test_any_size_round_trips(codec, photo, width, height, quality):
     assert (decoded.size, decoded.mode) == ((width, height), "RGB")
 
 
-@pytest.mark.parametrize("name", shipped_models())
+@pytest.mark.parametrize("name", sorted(shipped_models().keys() - {DEFAULT_MODEL, FINE_MODEL}))
 def test_quality_runs_evenly_in_log_rate(name, photo):
     codec = Codec.load(name, "cpu")
     files = [codec.compress(photo, quality) for quality in range(0, 101, 20)]
@@ -36,7 +36,26 @@ def test_quality_runs_evenly_in_log_rate(name, photo):
     assert scores == sorted(scores) and scores[0] > 19 and scores[-1] > 32
 
 
-@pytest.mark.parametrize("quality", [0, 50, 100])
+def test_the_default_model_grows_steadily_through_both_its_networks(codec, photo):
+    files = [codec.compress(photo, quality) for quality in (0, 5, 10, 30, 50, 70, 89, 90, 91, 95, 100)]
+    sizes, scores = list(map(len, files)), [psnr(photo, codec.decompress(data)) for data in files]
+    assert sizes == sorted(sizes) and scores == sorted(scores)
+    assert 8 * sizes[0] / 512**2 < 0.04 and scores[-1] > 38
+
+
+def test_small_images_get_a_higher_default_quality(codec, photo):
+    small, large = (unpack(codec.compress(photo.resize((side, side)))) for side in (224, 1024))
+    assert small.quality > large.quality > 50
+
+
+@pytest.mark.slow
+def test_the_range_reaches_both_ends_on_kodak(codec, shared):
+    photos = [Image.open(path) for path in sorted((shared / "data/kodak").glob("*.png"))]
+    assert np.mean([psnr(photo, codec.decompress(codec.compress(photo, 100))) for photo in photos]) > 39
+    assert np.mean([8 * len(data) / (768 * 512) for data in codec.compress_batch(photos, 0)]) < 0.03
+
+
+@pytest.mark.parametrize("quality", [10, 50, 90])
 @pytest.mark.parametrize("name", ["clipsim", "clipsim-3"])
 def test_bytes_and_pixels_match_what_training_estimates(photo, name, quality):
     codec, images = Codec.load(name, "cpu", "float32"), torch.tensor(np.array(photo))[None] / 255
