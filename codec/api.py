@@ -12,6 +12,8 @@ from ..common.extras import require
 from ..common.precision import Precision
 from .decoder import decoded
 from .encoder.encoder import Encoder
+from .encoder.keeping import Keeper
+from .encoder.kept_files import kept_files
 from .encoder.pictures import picture_or_exact_file
 from .encoder.settings import Settings
 from .engine.model_file import ModelFile
@@ -81,6 +83,7 @@ class Codec:
         short_side: int | None = None,
         drop_in: bool = False,
         keep_print: bool = True,
+        keep: Keeper | None = None,
     ) -> bytes:
         """Returns a whole `.clc` file. Quality 0 gives about 0.025 bits a pixel on photos, and 100 about 2.
 
@@ -90,8 +93,9 @@ class Codec:
         `exact` forces that for any image, or forbids it.
         `short_side` shrinks a larger picture first. A `drop_in` file opens at the size, in the frame and in
         the mode that the image has now. Without `keep_print`, small print is treated as any texture.
+        With `keep`, the file is the smallest that is found to keep some judges' answers.
         """
-        settings = Settings(quality, bpp, max_bytes, effort, exact, short_side, drop_in, keep_print)
+        settings = Settings(quality, bpp, max_bytes, effort, exact, short_side, drop_in, keep_print, keep)
         return self.compress_batch([image], **settings._asdict())[0]
 
     def compress_batch(
@@ -104,6 +108,8 @@ class Codec:
         self.check_settings(chosen := Settings(quality, **settings))
         if is_one_image(images):
             raise ClipcodecError("expected several images, not one: call compress, or put it in a list")
+        if chosen.keep:
+            return kept_files(self._encoder, self.decompress_batch, images, chosen)
         return self._encoder.files((picture_or_exact_file(image, chosen) for image in images), chosen)
 
     def decompress(self, data: bytes, for_people: bool = False, *, fast: bool = False) -> Image.Image:

@@ -8,7 +8,18 @@ from pathlib import Path
 
 from .options import add_device, add_encoding, add_precision
 
-SUBJECTS = ["headlines", "coding", "effort", "folders", "full-size", "metric", "training", "sweep", "report"]
+SUBJECTS = [
+    "headlines",
+    "coding",
+    "effort",
+    "folders",
+    "keep",
+    "full-size",
+    "metric",
+    "training",
+    "sweep",
+    "report",
+]
 
 
 def describe(parser: ArgumentParser) -> None:

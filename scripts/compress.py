@@ -10,12 +10,24 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from .options import CODING_DEVICE, add_device, add_encoding, add_files, positive
 
 
+def _judge(text: str) -> str | tuple[str, float]:
+    name, comma, threshold = text.rpartition(",")
+    return (name, float(threshold)) if comma and threshold.replace(".", "", 1).isdecimal() else text
+
+
 def describe(parser: ArgumentParser) -> None:
     add_files(parser, "images, shards")
     add_encoding(parser)
     parser.add_argument("--bpp", type=float, help="in place of a quality: bits a pixel to come near")
     parser.add_argument(
         "--max-bytes", type=positive, metavar="N", help="in place of a quality: a size never to exceed"
+    )
+    parser.add_argument(
+        "--keep",
+        action="append",
+        type=_judge,
+        metavar="JUDGE[,THRESHOLD]",
+        help="in place of a quality: the smallest files that keep this model's answers. It may be repeated",
     )
     parser.add_argument(
         "--effort",
@@ -69,6 +81,10 @@ def run(arguments: Namespace) -> int:
         plan = plan_compression(arguments.inputs, arguments.output, arguments.drop_in)
     settings = Settings(*(getattr(arguments, name) for name in Settings._fields))
     with joined():
+        if arguments.keep:
+            from ..evaluation.keeping import Keep
+
+            settings = settings._replace(keep=Keep(*arguments.keep, device=arguments.device))
         codec = Codec.load(arguments.model, arguments.device)
         # The inputs may be its own files.
         register_model(codec.model.path)

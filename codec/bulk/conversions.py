@@ -58,6 +58,10 @@ class Conversion:
         """Reads and checks one input. `name` is its output's."""
         raise NotImplementedError
 
+    def gave_up(self, opened: Opened, output: bytes) -> bool:
+        """Tells whether an output is exact because no quality keeps its answer."""
+        return False
+
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
         """Converts several inputs, together where that is quicker, and yields each one's bytes."""
         raise NotImplementedError
@@ -69,7 +73,7 @@ class Compression(Conversion):
     def __init__(self, codec: Codec, chosen: Settings, keeps_names: bool = False) -> None:
         codec.check_settings(chosen)
         self.codec, self._chosen, self.only_if_smaller = codec, chosen, keeps_names
-        self.runs_on_torch = codec.runs_on_torch or bool(chosen.effort)
+        self.runs_on_torch = codec.runs_on_torch or bool(chosen.effort or chosen.keep)
         usual, is_default = Settings()._asdict(), shipped_name(codec.identity) == DEFAULT_MODEL
         named = {key: x for key, x in chosen._asdict().items() if key in ALWAYS_NAMED or x is not usual[key]}
         self.settings = f"{codec.encoding} {named}"
@@ -85,11 +89,15 @@ class Compression(Conversion):
         if is_clc_data(source) and self._is_usual:
             unpack(source)
             return Opened(source, copied="compressed already")
-        raster = read_raster(source, short_side=self._chosen.short_side)
+        # The answer to keep is the one on the whole original.
+        raster = read_raster(source, short_side=None if self._chosen.keep else self._chosen.short_side)
         if self.only_if_smaller and (reason := why_not_a_photo(raster, source, name)):
             return Opened(source, copied=reason)
         pixels = raster.image.width * raster.image.height
         return Opened(raster, pixels, stays_exact(raster, self._chosen.exact))
+
+    def gave_up(self, opened: Opened, output: bytes) -> bool:
+        return bool(self._chosen.keep and not opened.exact and unpack(output).exact)
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
         rasters, settings = [opened.content for opened in inputs], self._chosen._asdict()

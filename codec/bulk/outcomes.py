@@ -19,12 +19,16 @@ class Member(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """An output, unless it failed. If it is its input, `copied` says why. `problem` is for the user."""
+    """An output, unless it failed. If it is its input, `copied` says why. `problem` is for the user.
+
+    `unkept` says that no quality keeps its answer.
+    """
 
     data: bytes | None
     exact: bool = False
     copied: str = ""
     problem: str = ""
+    unkept: bool = False
 
 
 def reason(error: Exception) -> str:
@@ -62,10 +66,11 @@ def _finished(conversion: Conversion, group: Sequence[tuple[Member, Opened | Out
         except Exception as error:
             yield _failure(conversion, member, error)
             continue
-        if conversion.only_if_smaller and len(data) >= len(member.data):
-            yield Outcome(member.data, copied="that would not get smaller")
+        unkept = conversion.gave_up(one, data)
+        if conversion.only_if_smaller and (unkept or len(data) >= len(member.data)):
+            yield Outcome(member.data, copied="that would not get smaller", unkept=unkept)
         else:
-            yield Outcome(data, one.exact)
+            yield Outcome(data, one.exact or unkept, unkept=unkept)
 
 
 def _until_a_failure(conversion: Conversion, inputs: Sequence[Opened]) -> Iterator[bytes]:

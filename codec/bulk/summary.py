@@ -23,6 +23,7 @@ class Summary:
     passed_over: Counter[str] = field(default_factory=Counter)
     copied: Counter[str] = field(default_factory=Counter)
     in_shards: int = 0
+    unkept: int = 0
     exact_by_folder: Counter[str] = field(default_factory=Counter)
     first_exact: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -42,6 +43,7 @@ class Summary:
 
     def note(self, source: str, target: str, outcome: Outcome) -> None:
         """Counts what is remarkable about one image."""
+        self.unkept += outcome.unkept
         if outcome.problem:
             self.problems.append(f"{source}: {outcome.problem}")
         if outcome.copied:
@@ -91,6 +93,8 @@ class Summary:
 
     def _of_contents(self) -> list[str]:
         lines = [f"  in shards, {self.in_shards} images"] if self.in_shards else []
+        if self.unkept:
+            lines.append(f"  no quality keeps the answer for {self.unkept} of them, so they lost nothing")
         if self.copied:
             lines.append(f"  copied, {self.copied.total()} of them: {_listed(self.copied)}")
         return lines

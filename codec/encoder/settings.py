@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...common.errors import ClipcodecError
 from ..networks.config import NetworkConfig
+from .keeping import Keeper
 
 MOST_EFFORT = 100
 ONE_RATE = "this model has one rate, so it takes no quality or size: choose another model for another rate"
@@ -22,6 +23,7 @@ class Settings(NamedTuple):
     short_side: int | None = None
     drop_in: bool = False
     keep_print: bool = True
+    keep: Keeper | None = None
 
     @property
     def has_budget(self) -> bool:
@@ -30,10 +32,12 @@ class Settings(NamedTuple):
     def check(self, config: NetworkConfig) -> None:
         """Raises an error unless a model of this kind can follow them."""
         given = [value for value in (self.quality, self.bpp, self.max_bytes) if value is not None]
-        if given and config.one_rate:
+        if self.keep is not None and not isinstance(self.keep, Keeper):
+            raise ClipcodecError(f"keep is a clipcodec.evaluation.keeping.Keep, not {self.keep!r}")
+        if (given or self.keep) and config.one_rate:
             raise ClipcodecError(ONE_RATE)
-        if len(given) > 1:
-            raise ClipcodecError("give only one of quality, bpp and max_bytes")
+        if len(given) > 1 or (given and self.keep):
+            raise ClipcodecError("give only one of quality, bpp, max_bytes and keep")
         if self.quality is not None and self.quality not in range(101):
             raise ClipcodecError(f"quality is a whole number from 0 to 100, not {self.quality!r}")
         if given and self.quality is None and not 0 < given[0] < math.inf:

@@ -13,6 +13,7 @@ from .time_effort import benchmark_effort
 from .time_folders import benchmark_folders
 from .time_full_size import benchmark_full_size
 from .time_headlines import benchmark_headlines
+from .time_keeping import benchmark_keeping
 from .time_metric import benchmark_metric
 from .time_sweep import benchmark_report, benchmark_sweep
 from .time_training import benchmark_training
@@ -22,6 +23,7 @@ SUBJECTS = {
     "coding": benchmark_coding,
     "effort": benchmark_effort,
     "folders": benchmark_folders,
+    "keep": benchmark_keeping,
     "full-size": benchmark_full_size,
     "metric": benchmark_metric,
     "training": benchmark_training,

@@ -13,7 +13,7 @@ from ..judges.found_objects import Detections
 class Output(NamedTuple):
     """A function's output and its kind. `value` is a copy, since a function may fill one array again."""
 
-    kind: Literal["nothing", "text", "a decision", "detections", "a class map", "numbers"]
+    kind: Literal["nothing", "text", "a decision", "detections", "a class map", "numbers", "classes"]
     value: Any
 
 

@@ -1,0 +1,5 @@
+"""What it means to keep a model's answer, for `compress --keep`."""
+
+from .keep import Keep
+
+__all__ = ["Keep"]

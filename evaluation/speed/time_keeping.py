@@ -1,0 +1,72 @@
+"""What it takes to keep a model's answers, for our codec and for AVIF under the same search."""
+
+import io
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from PIL import Image
+
+from ...codec.encoder.keeping import smallest_keeping
+from ...codec.images.exact import exact_file
+from ...codec.images.reading import read_image
+from ..codecs import PILLOW_CODECS
+from ..keeping import Keep
+from ..text_tables import markdown
+from .inputs import CELL, SMALL, Bench
+
+# A size, how many pictures, the judge to keep, and a second one that nothing is promised for.
+TRIALS = [
+    (SMALL, 200, "resnet50.a1_in1k", ("convnext_tiny.fb_in1k", 0)),
+    (CELL, 20, "facebook/detr-resnet-50", "dinov2-voc"),
+]
+AVIF = PILLOW_CODECS["avif"]
+Encode = Callable[[list[Image.Image], int], list[bytes]]
+Decode = Callable[[list[bytes]], list[Image.Image]]
+
+
+def benchmark_keeping(bench: Bench) -> Iterator[str]:
+    """Yields a table for each judge. AVIF's size is its payload."""
+    codec = bench.codec()
+    codecs: dict[str, tuple[Encode, Decode, Callable[[bytes], int]]] = {
+        "clipcodec": (codec.compress_batch, codec.decompress_batch, len),
+        "AVIF": (_to_avif, _from_avif, AVIF.payload_bytes),
+    }
+    for size, count, *judges in TRIALS:
+        images = list(map(read_image, bench.pictures(size, min(count, len(bench.photos.samples)))))
+        keep, second = (Keep(judge, device=bench.device, precision=bench.precision) for judge in judges)
+        rows = [{"": name} | _row(images, keep, second, *ways) for name, ways in codecs.items()]
+        yield f"Keeping {judges[0]} on {len(images)} pictures of {size[0]}×{size[1]}\n\n{markdown(rows)}"
+
+
+def _to_avif(images: list[Image.Image], quality: int) -> list[bytes]:
+    return [AVIF.encode(image, quality) for image in images]
+
+
+def _from_avif(files: list[bytes]) -> list[Image.Image]:
+    return [Image.open(io.BytesIO(file)).convert("RGB") for file in files]
+
+
+def _row(
+    images: Sequence[Image.Image], keep: Keep, second: Keep, encode: Encode, decode: Decode, size: Any
+) -> dict[str, str]:
+    tries = []
+
+    def counted(indices: list[int], quality: int) -> list[bytes]:
+        tries.extend(indices)
+        return encode([images[index] for index in indices], quality)
+
+    began = time.perf_counter()
+    files = smallest_keeping(keep, images, counted, decode)
+    seconds, pairs = time.perf_counter() - began, list(zip(images, files, strict=True))
+    sizes = sorted(size(file) if file else len(exact_file(image)) for image, file in pairs)
+    decoded = [decode([file])[0] if file else image for image, file in pairs]
+    agreeing = sum(map(second.keeps, second.answers(decoded), second.answers(images)))
+    return {
+        "mean bytes": f"{sum(sizes) / len(images):,.0f}",
+        "median": f"{sizes[len(sizes) // 2]:,}",
+        "stored exactly": str(files.count(None)),
+        "decodings": f"{len(tries) / len(images):.1f}",
+        "seconds": f"{seconds / len(images):.2f}",
+        "a second model agrees": f"{agreeing / len(images):.0%}",
+    }
