@@ -13,12 +13,12 @@ SUBJECTS = [
     "coding",
     "effort",
     "folders",
-    "keep",
     "full-size",
     "metric",
     "training",
     "sweep",
     "report",
+    "keep",
 ]
 
 

@@ -23,12 +23,12 @@ SUBJECTS = {
     "coding": benchmark_coding,
     "effort": benchmark_effort,
     "folders": benchmark_folders,
-    "keep": benchmark_keeping,
     "full-size": benchmark_full_size,
     "metric": benchmark_metric,
     "training": benchmark_training,
     "sweep": benchmark_sweep,
     "report": benchmark_report,
+    "keep": benchmark_keeping,
 }
 
 

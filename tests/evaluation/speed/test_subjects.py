@@ -22,7 +22,6 @@ SMALL_SETTINGS = {
     "time_full_size.SIZE": (64, 64),
     "time_headlines.CELL": (64, 48),
     "time_headlines.SIZES": [((32, 32), 1), ((64, 48), 1)],
-    "time_keeping.TRIALS": [((32, 32), 1, "resnet18.a1_in1k", "resnet18.a1_in1k")],
     "time_metric.IMAGES": 1,
     "time_training.CROPS": 1,
     "time_training.STEPS": 1,
@@ -34,7 +33,6 @@ ROWS = {
     "coding": "decode, avif",
     "effort": "effort 1",
     "folders": "compress_batch",
-    "keep": "AVIF",
     "full-size": "plain full-size pass",
     "metric": "stock open_clip",
     "training": "clipcodec, clipsim",
@@ -44,7 +42,7 @@ ROWS = {
 
 
 def test_the_command_offers_every_subject():
-    assert benchmark.SUBJECTS == list(SUBJECTS) == ["headlines", *ROWS]
+    assert benchmark.SUBJECTS == list(SUBJECTS) == ["headlines", *ROWS, "keep"]
 
 
 @pytest.mark.parametrize(("subject", "row"), ROWS.items())
@@ -67,6 +65,19 @@ def test_the_headlines_are_one_table(cli, photo, monkeypatch):
         status == 0 and len(re.findall(r"^\| \w.* \| [\d.,]+.* \| [\d.,]+.* \|$", output, re.MULTILINE)) >= 10
     )
     assert 100 < int(re.search(r"Base install.*?(\d+) MB", output)[1]) < 400
+
+
+@pytest.mark.slow
+def test_keeping_is_set_beside_avif(cli, photo, monkeypatch):
+    monkeypatch.setattr(
+        "clipcodec.evaluation.speed.time_keeping.TRIALS", [((64, 64), 1, *["resnet18.a1_in1k"] * 2)]
+    )
+    photo.save("a.jpg")
+    output = cli("benchmark", ".", "--of", "keep")[1]
+    assert re.findall(r"^\| (\w+) .* (\d+%)", output, re.MULTILINE) == [
+        ("clipcodec", "100%"),
+        ("AVIF", "100%"),
+    ]
 
 
 def test_each_peak_is_the_runners_own():
