@@ -9,7 +9,7 @@ from .bitstream.container import Contents, unpack
 from .engine.batching import UNBATCHED, in_batches
 from .engine.models import Models
 from .engine.runtime import Decoding, Maps, as_array
-from .images.composing import composed
+from .images.composing import composed, page_image
 from .images.exact import exact_image
 
 
@@ -22,7 +22,9 @@ def decoded(models: Models, files: Iterable[bytes], decoding: Decoding, for_tens
         raise ClipcodecError("expected several files, not one: call decompress, or put it in a list")
 
     def kind(one: Contents) -> tuple:
-        return UNBATCHED if one.exact else (one.height, one.width, one.model, one.parsed, len(one.streams))
+        return (
+            UNBATCHED if not one.streams else (one.height, one.width, one.model, one.parsed, len(one.streams))
+        )
 
     def pictures(some: Sequence[Contents]) -> Maps:
         first, qualities = some[0], [one.quality for one in some]
@@ -35,10 +37,12 @@ def decoded(models: Models, files: Iterable[bytes], decoding: Decoding, for_tens
     def finished(file: Contents, pixels: Maps) -> Image.Image | Maps:
         if for_tensors and file.is_as_coded:
             return pixels
-        return composed(file, as_array(pixels), [as_array(pictures([patch])[0]) for patch in file.patches])
+        return composed(file, Image.fromarray(as_array(pixels)))
 
     def together(some: list[Contents]) -> list:
-        return list(map(exact_image, some) if some[0].exact else map(finished, some, pictures(some)))
+        if some[0].streams:
+            return list(map(finished, some, pictures(some)))
+        return [exact_image(one) if one.exact else page_image(one) for one in some]
 
     on_cpu = models.network(models.identity, for_tensors).runtime.on_cpu
     return in_batches((unpack(bytes(data)) for data in files), kind, together, on_cpu)

@@ -23,7 +23,7 @@ TOO_FEW_BYTES = "the file is damaged: it claims more pixels than its bytes can h
 _FIELDS = struct.Struct(f">{len(MAGIC)}sB{IDENTITY_BYTES}sHHB")
 _LENGTH_BYTES = _CRC_BYTES = 4
 # The first byte of a body of version 3 has its kind, a bit for a model without a parser, and the layout's.
-_EXACT_BODY, _ONE_STREAM, _TILES_AND_ALPHA = 0, 1, 2
+_EXACT_BODY, _ONE_STREAM, _TILES_AND_ALPHA, _PAGE = 0, 1, 2, 3
 _KIND, _NOT_PARSED = 0x07, 0x08
 OVERHEAD = _FIELDS.size + 1 + _CRC_BYTES
 PIXELS_A_BYTE = 8192  # at most, in a parsed picture, so that a few bytes cannot claim a huge one
@@ -41,6 +41,7 @@ class Contents(NamedTuple):
 
     A picture has a stream for each tile, or one for the whole image, and `alpha` unless it is opaque. It is
     `parsed` if a parser chose its tables. A file that is `exact` has none of these, and needs no model.
+    Nor does a page, which is all patches and has no streams.
     """
 
     model: bytes
@@ -57,6 +58,11 @@ class Contents(NamedTuple):
     def of_exact(cls, width: int, height: int, mode: str, png: bytes) -> "Contents":
         """Builds the contents of an exact file."""
         return cls(bytes(IDENTITY_BYTES), width, height, NO_QUALITY, [], exact=Exact(mode, png))
+
+    @classmethod
+    def of_page(cls, width: int, height: int, quality: int, alpha: bytes, layout: Layout) -> "Contents":
+        """Builds the contents of a file whose patches cover it."""
+        return cls(bytes(IDENTITY_BYTES), width, height, quality, [], alpha, parsed=True, layout=layout)
 
     @property
     def version(self) -> int:
@@ -94,15 +100,6 @@ class Contents(NamedTuple):
         is_alike = self.size == (self.width, self.height) and self.mode == "RGB"
         return is_alike and not (is_turned or self.layout.patches)
 
-    @property
-    def patches(self) -> list["Contents"]:
-        """Each patch, as if it were a file."""
-        model = self.layout.patch_model
-        return [
-            Contents(model, one.width, one.height, one.quality, [one.stream], parsed=True)
-            for one in self.layout.patches
-        ]
-
     def _as_stored(self, upright: Size) -> Size:
         is_sideways = self.layout.frame and self.layout.frame.orientation in QUARTER_TURNS
         return (upright[1], upright[0]) if is_sideways else upright
@@ -139,6 +136,8 @@ def pack(contents: Contents) -> bytes:
         ]
     if contents.version == 3 and not contents.exact:
         kind = _ONE_STREAM if contents.is_one_stream else _TILES_AND_ALPHA
+        if not contents.streams and contents.layout.patches:
+            kind = _PAGE
         first = kind | (0 if contents.parsed else _NOT_PARSED) | contents.layout.flags
         chunks.insert(0, bytes([first]) + write_layout(contents.layout))
     fields = contents.version, contents.model, contents.width, contents.height, contents.quality
@@ -167,6 +166,9 @@ def unpack(data: bytes) -> Contents:
         mode, _, png = rest.read().partition(b"\0")
         return Contents.of_exact(width, height, mode.decode("ascii", "replace"), png)
     kind, layout = first & _KIND, read_layout(first, rest)
+    _check_layout(layout, width, height, kind == _PAGE)
+    if kind == _PAGE:
+        return Contents.of_page(width, height, quality, rest.read(), layout)
     sides = [
         [min(TILE_SIDE, side - start) for start in range(0, side, TILE_SIDE)] for side in (height, width)
     ]
@@ -179,23 +181,25 @@ def unpack(data: bytes) -> Contents:
         raise ClipcodecError("the file has a newer kind of format version 3: it needs a newer clipcodec")
     if parsed := not first & _NOT_PARSED:
         _check_parsed(streams, areas, quality)
-    _check_layout(layout, width, height)
     return Contents(model, width, height, quality, streams, rest.read(), parsed, layout=layout)
 
 
-def _check_layout(layout: Layout, width: int, height: int) -> None:
+def _check_layout(layout: Layout, width: int, height: int, is_page: bool) -> None:
     for size in filter(None, (layout.canvas, layout.original)):
         check_size(*size)
     across, down = layout.canvas or (width, height)
     covered = sum(patch.width * patch.height for patch in layout.patches)
     if across > 2 * width or down > 2 * height or covered > across * down:
         raise ClipcodecError(BAD_LAYOUT)
+    if is_page and (layout.canvas or covered < across * down):
+        raise ClipcodecError(BAD_LAYOUT)
     for patch in layout.patches:
         is_inside = patch.left + patch.width <= across and patch.top + patch.height <= down
         is_a_tile = 0 < patch.width <= TILE_SIDE and 0 < patch.height <= TILE_SIDE
-        if not (is_inside and is_a_tile and patch.quality <= 100):
+        if not (is_inside and is_a_tile):
             raise ClipcodecError(BAD_LAYOUT)
-        _check_parsed([patch.stream], [patch.width * patch.height], patch.quality)
+        if len(patch.avif) < patch.width * patch.height // PIXELS_A_BYTE:
+            raise ClipcodecError(TOO_FEW_BYTES)
 
 
 def _read_stream(file: io.BytesIO) -> bytes:

@@ -14,19 +14,18 @@ FRAME_MODES = ("RGB", "L", "RGBA")
 QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 BAD_LAYOUT = "the file is damaged: its layout is impossible"
 
-_SIZE, _PATCH_LIST, _PATCH = struct.Struct(">HH"), struct.Struct(">3sH"), struct.Struct(">HHHHB3s")
+_SIZE, _COUNT, _PATCH = struct.Struct(">HH"), struct.Struct(">I"), struct.Struct(">HHHHI")
 _FRAME = struct.Struct("B")
 
 
 class Patch(NamedTuple):
-    """A rectangle of the canvas that is coded apart, as one stream."""
+    """A rectangle of the canvas that is coded apart, as an AVIF file."""
 
     left: int
     top: int
     width: int
     height: int
-    quality: int
-    stream: bytes
+    avif: bytes
 
 
 class Frame(NamedTuple):
@@ -44,7 +43,6 @@ class Layout(NamedTuple):
     """
 
     canvas: Size | None = None
-    patch_model: bytes = b""
     patches: Sequence[Patch] = ()
     original: Size | None = None
     frame: Frame | None = None
@@ -59,9 +57,9 @@ def write_layout(layout: Layout) -> bytes:
     """Returns the parts that the layout's flags announce."""
     chunks = [_SIZE.pack(*layout.canvas)] if layout.canvas else []
     if layout.patches:
-        chunks.append(_PATCH_LIST.pack(layout.patch_model, len(layout.patches)))
-        for *fields, stream in layout.patches:
-            chunks += [_PATCH.pack(*fields, len(stream).to_bytes(3)), stream]
+        chunks.append(_COUNT.pack(len(layout.patches)))
+        for *fields, avif in layout.patches:
+            chunks += [_PATCH.pack(*fields, len(avif)), avif]
     if layout.original:
         chunks.append(_SIZE.pack(*layout.original))
     if layout.frame:
@@ -81,8 +79,8 @@ def read_layout(flags: int, file: io.BytesIO) -> Layout:
         return form.unpack(take(form.size))
 
     def patch() -> Patch:
-        left, top, width, height, quality, length = fields(_PATCH)
-        return Patch(left, top, width, height, quality, take(int.from_bytes(length)))
+        left, top, width, height, length = fields(_PATCH)
+        return Patch(left, top, width, height, take(length))
 
     def frame() -> Frame:
         mode, turn = divmod(fields(_FRAME)[0], 8)
@@ -91,7 +89,7 @@ def read_layout(flags: int, file: io.BytesIO) -> Layout:
         return Frame(turn + 1, FRAME_MODES[mode])
 
     canvas = fields(_SIZE) if flags & CANVAS else None
-    patch_model, count = fields(_PATCH_LIST) if flags & PATCHES else (b"", 0)
+    count = fields(_COUNT)[0] if flags & PATCHES else 0
     patches = tuple(patch() for _ in range(count))
     original = fields(_SIZE) if flags & ORIGINAL else None
-    return Layout(canvas, patch_model, patches, original, frame() if flags & FRAME else None)
+    return Layout(canvas, patches, original, frame() if flags & FRAME else None)

@@ -37,7 +37,7 @@ def description(data: bytes) -> Iterator[str]:
     else:
         yield f"quality: {contents.quality}"
     if patches := contents.layout.patches:
-        yield f"print:   {sum(len(patch.stream) for patch in patches)} bytes, in patches: {len(patches)}"
+        yield f"print:   {sum(len(patch.avif) for patch in patches)} bytes, in patches: {len(patches)}"
     yield f"bytes:   {len(data)} ({8 * len(data) / (width * height):.4f} bpp)"
 
 
@@ -51,7 +51,8 @@ def totals(inputs: Sequence[Path]) -> tuple[list[str], list[str]]:
             problems.append(f"{path}: {error}")
             continue
         sums.update(bytes=len(data), disk=on_disk([len(data)]), pixels=contents.size[0] * contents.size[1])
-        models["exact" if contents.exact else _model(contents)] += 1
+        without_a_model = "exact" if contents.exact else "pages of print"
+        models[_model(contents) if contents.streams else without_a_model] += 1
     lines = [f"files:   {models.total():,}, and {sums['others']:,} others"]
     if models:
         lines += [
@@ -78,6 +79,6 @@ def _candidates(inputs: Sequence[Path], problems: list[str], sums: Counter[str])
 
 
 def _model(contents: Contents) -> str:
-    if contents.exact:
+    if not contents.streams:
         return "none"
     return f"{shipped_name(contents.model) or 'not a shipped one'} ({contents.model.hex()})"

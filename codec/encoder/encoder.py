@@ -16,6 +16,7 @@ from ..bitstream.layout import Patch
 from ..engine.batching import UNBATCHED, in_batches
 from ..engine.models import Models
 from ..engine.runtime import Maps
+from ..images.patches import patch_of
 from ..networks.config import STRIDE
 from . import qualities
 from .finding_print import NO_PRINT, Block, Finder, Print
@@ -79,7 +80,7 @@ class Encoder:
         if settings.has_budget:
             return [self._within_budget(picture, settings) for picture in pictures]
 
-        def draft(picture: Picture) -> Draft:
+        def draft(picture: Picture) -> Draft | bytes:
             quality = self._default(picture) if settings.quality is None else settings.quality
             return self._draft(picture, self._print_in(picture, settings), quality)
 
@@ -103,17 +104,15 @@ class Encoder:
     def _print_in(self, picture: Picture, settings: Settings) -> Print:
         return self._finder.find(picture.pixels) if self._has_help and settings.keep_print else NO_PRINT
 
-    def _draft(self, picture: Picture, found: Print, quality: float) -> Draft:
+    def _draft(self, picture: Picture, found: Print, quality: float) -> Draft | bytes:
+        """A page needs no network, so its whole file is returned."""
         pixels, alpha, layout = picture
-        route = qualities.route(quality) if self._has_help else qualities.Route(False, int(quality))
+        layout = layout._replace(patches=tuple(_patch(pixels, block, quality) for block in found.blocks))
         if found.is_page:
-            route = qualities.Route(True, qualities.fine_quality(quality, found.contrast))
-        if found.blocks and not route.is_fine:
-            patches = tuple(self._patch(pixels, block, quality) for block in found.blocks)
-            pixels, layout = (
-                _smoothed(pixels, patches),
-                layout._replace(patch_model=self._fine, patches=patches),
-            )
+            return pack(Contents.of_page(pixels.shape[1], len(pixels), round(quality), alpha, layout))
+        if layout.patches:
+            pixels = _smoothed(pixels, layout.patches)
+        route = qualities.route(quality) if self._has_help else qualities.Route(False, int(quality))
         canvas = pixels.shape[1], pixels.shape[0]
         width, height = (max(min(side, STRIDE), round(side * route.scale)) for side in canvas)
         if (width, height) != canvas:
@@ -122,16 +121,6 @@ class Encoder:
         model = self._fine if route.is_fine else self._models.identity
         parsed = bool(self._models.find(model).parser)
         return Draft(pixels, Contents(model, width, height, route.quality, [], alpha, parsed, layout=layout))
-
-    def _patch(self, pixels: np.ndarray, block: Block, quality: float) -> Patch:
-        network, own_quality = (
-            self._models.network(self._fine),
-            qualities.fine_quality(quality, block.contrast),
-        )
-        part = block.area.of(pixels[None], STRIDE)
-        ((stream,),) = network.write(network.analyse(part, [own_quality]), [own_quality])
-        left, top = STRIDE * block.area.left, STRIDE * block.area.top
-        return Patch(left, top, part.shape[2], part.shape[1], own_quality, stream)
 
     def _latent(self, drafts: Sequence[Draft], effort: int) -> Maps:
         file = drafts[0].file
@@ -177,6 +166,8 @@ class Encoder:
         def encode(rung: int) -> bytes:
             nonlocal analysed
             draft = self._draft(picture, found, rungs[rung])
+            if isinstance(draft, bytes):
+                return draft
             # The smallest file is the same however the search came to it.
             if not (analysed and rung and _can_share_a_latent(analysed[0], draft)):
                 analysed = draft, self._latent([draft], effort)
@@ -184,6 +175,12 @@ class Encoder:
 
         guess = first_guess(budget, self._models.network(self._models.identity), picture.pixels)
         return search(budget, guess - 50 + rungs.index(50), encode, len(rungs))
+
+
+def _patch(pixels: np.ndarray, block: Block, quality: float) -> Patch:
+    (part,) = block.area.of(pixels[None], STRIDE)
+    corner = STRIDE * block.area.left, STRIDE * block.area.top
+    return patch_of(part, *corner, qualities.print_quality(quality, block.contrast))
 
 
 def _can_share_a_latent(first: Draft, second: Draft) -> bool:

@@ -18,7 +18,7 @@ GRAPHS_KEY, GRAPH = "clipcodec-graphs", "print finder"
 PIECE_SIDE, MARGIN = 48, 3  # in positions of 16×16 pixels, as all else here
 # Print starts where the finder's logit is sure, and spreads this far through positions where it is likely.
 SURE, LIKELY, SPREAD = 3.0, -1.0, 6
-COST_OF_A_RECTANGLE = 12
+COST_OF_A_RECTANGLE = 40
 # A picture is a page if print's rectangles are this share of its positions that are not blank.
 PAGE_SHARE, BLANK_CONTRAST = 0.4, 12
 # So is a chart or a screenshot, which has print, and this share of positions of one flat colour.
@@ -26,22 +26,17 @@ FLAT_SHARE = 0.55
 
 
 class Block(NamedTuple):
-    """A rectangle of print, and the contrast of its fainter parts, in levels of 255."""
+    """A rectangle of print, and its usual contrast, in levels of 255."""
 
     area: Area
     contrast: float
 
 
 class Print(NamedTuple):
-    """A picture's print. A page is mostly that, or is drawn and not photographed."""
+    """A picture's print. A page is mostly that, or is drawn and not photographed, and its blocks cover it."""
 
     blocks: list[Block]
     is_page: bool
-
-    @property
-    def contrast(self) -> float:
-        """That of the faintest block."""
-        return min(block.contrast for block in self.blocks)
 
 
 NO_PRINT = Print([], is_page=False)
@@ -69,13 +64,16 @@ class Finder:
         if not (logits > SURE).any():
             return NO_PRINT
         printed, contrast = _grown(logits > SURE, logits > LIKELY), _contrast(grey)
-        # A patch is one stream, so it lies within a tile.
+        # No patch is larger than a tile.
         areas = [area for tile in tiles(printed) for area in _rectangles(printed, tile)]
-        blocks = [Block(area, np.quantile(area.of(contrast)[area.of(printed)], 0.3).item()) for area in areas]
         is_busy = contrast > BLANK_CONTRAST
-        covered = sum(area.of(is_busy).sum().item() for area in areas)
-        is_drawn = np.mean(contrast == 0).item() >= FLAT_SHARE
-        return Print(blocks, is_drawn or covered >= PAGE_SHARE * is_busy.sum().item())
+        # Print is marked a little beyond its edges, where there is no contrast to go by.
+        inked = (area.of(contrast)[area.of(printed) & area.of(is_busy)] for area in areas)
+        levels = [np.median(some).item() if some.size else BLANK_CONTRAST for some in inked]
+        covered = sum(area.of(is_busy).sum() for area in areas)
+        if np.mean(contrast == 0) >= FLAT_SHARE or covered >= PAGE_SHARE * is_busy.sum():
+            return Print([Block(tile, min(levels)) for tile in tiles(printed)], is_page=True)
+        return Print(list(map(Block, areas, levels)), is_page=False)
 
     def _logits(self, grey: np.ndarray) -> np.ndarray:
         logits = np.empty((1, grey.shape[1] // STRIDE, grey.shape[2] // STRIDE), np.float32)

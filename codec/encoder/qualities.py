@@ -1,7 +1,7 @@
 """What a quality means for the default model, which spans more than one network could.
 
-The middle qualities are the network's own. Below them the picture is shrunk as well, and above them, and for
-print, a second network takes over: the *fine* one, which is trained on squared error and invents nothing.
+The middle qualities are the network's own. Below them the picture is shrunk as well, and above them a second
+network takes over: the *fine* one, which is trained on squared error. Print has AVIF's qualities.
 """
 
 import math
@@ -12,10 +12,12 @@ import numpy as np
 PLAIN_DEFAULT = 50
 LOWEST_WHOLE, HIGHEST_PLAIN = 10, 90
 SMALLEST_SCALE = 0.66
-# The fine network's own quality at the default model's 0, 90 and 100.
-FINE_QUALITIES = 10, 60, 100
+# The fine network's own quality at the default model's 90 and 100.
+FINE_QUALITIES = 58, 100
+# AVIF's quality for print, at the default model's 0, 50, 90 and 100.
+PRINT_QUALITIES = 32, 47, 65, 90
 # Print of less than this contrast gets a higher quality: so much for each halving.
-FULL_CONTRAST, FOR_HALF_THE_CONTRAST = 200, 22
+FULL_CONTRAST, FOR_HALF_THE_CONTRAST = 200, 13
 # The default falls from the first quality to the second between these numbers of pixels.
 DEFAULT_QUALITIES, DEFAULT_PIXELS = (90, 50), (256 * 256, 4_000_000)
 # A size grows about three times as fast with the quality at the ends, so rate control has finer rungs there.
@@ -39,11 +41,12 @@ def default_quality(pixels: int) -> int:
 def route(quality: float) -> Route:
     """Returns how a photo is coded."""
     if quality > HIGHEST_PLAIN:
-        return Route(True, fine_quality(quality))
+        return Route(True, round(np.interp(quality, (HIGHEST_PLAIN, 100), FINE_QUALITIES)))
     return Route(False, round(quality), float(np.interp(quality, (0, LOWEST_WHOLE), (SMALLEST_SCALE, 1))))
 
 
-def fine_quality(quality: float, contrast: float = FULL_CONTRAST) -> int:
-    """Returns the fine network's own quality, for print of this contrast."""
+def print_quality(quality: float, contrast: float) -> int:
+    """Returns AVIF's own quality, for print of this contrast."""
     for_fading = FOR_HALF_THE_CONTRAST * max(0, math.log2(FULL_CONTRAST / max(contrast, 1)))
-    return min(100, round(np.interp(quality, (0, HIGHEST_PLAIN, 100), FINE_QUALITIES) + for_fading))
+    usual = np.interp(quality, (0, 50, HIGHEST_PLAIN, 100), PRINT_QUALITIES)
+    return round(min(PRINT_QUALITIES[-1], usual + for_fading))

@@ -1,25 +1,28 @@
 """Carrying out a file's layout on its decoded pixels."""
 
-from collections.abc import Sequence
-
-import numpy as np
 from PIL import ExifTags, Image
 
 from ..bitstream.alpha import read_alpha
 from ..bitstream.container import Contents
+from .patches import image_of
 from .reading import TURNS
 
 # Every other turn undoes itself.
 UNDOING = {6: 8, 8: 6}
 
 
-def composed(file: Contents, pixels: np.ndarray, patches: Sequence[np.ndarray]) -> Image.Image:
-    """Returns the image that a file opens as, given the uint8 RGB pixels of its picture and patches."""
-    layout, image = file.layout, Image.fromarray(pixels)
+def page_image(file: Contents) -> Image.Image:
+    """Returns the image that a file of patches alone opens as."""
+    return composed(file, Image.new("RGB", (file.width, file.height)))
+
+
+def composed(file: Contents, image: Image.Image) -> Image.Image:
+    """Returns the image that a file opens as, given the RGB picture that its streams decode to."""
+    layout = file.layout
     if layout.canvas:
         image = image.resize(layout.canvas, Image.Resampling.LANCZOS)
-    for place, patch in zip(layout.patches, patches, strict=True):
-        image.paste(Image.fromarray(patch), (place.left, place.top))
+    for patch in layout.patches:
+        image.paste(image_of(patch), (patch.left, patch.top))
     if file.alpha:
         image.putalpha(Image.fromarray(read_alpha(file.alpha, *image.size)))
     if layout.frame:

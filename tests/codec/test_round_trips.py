@@ -78,7 +78,7 @@ def test_stored_files_still_decode(codec, name):
         Image.open(GOLDEN / f"{name}.png"),
     )
     assert psnr(expected.convert("RGB"), decoded.convert("RGB")) >= 48
-    assert decoded.convert("RGBA").getchannel("A") == expected.convert("RGBA").getchannel("A")
+    assert np.array_equal(*(image.convert("RGBA").getchannel("A") for image in (decoded, expected)))
 
 
 @pytest.mark.parametrize("quality", [0, 50, 100])

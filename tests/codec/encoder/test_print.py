@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
-from clipcodec.codec.bitstream.container import unpack
+from clipcodec.codec.bitstream.container import pack, unpack
 from clipcodec.codec.encoder.finding_print import _rectangles
 from clipcodec.codec.engine.tiles import Area
 from clipcodec.codec.training.pages import SIDE, random_page
@@ -37,6 +37,30 @@ def test_a_label_in_a_photo_gets_a_patch(codec, labelled, quality):
         errors = [psnr(labelled.image.crop(box), codec.decompress(file).crop(box)) for file in (kept, plain)]
         assert errors[0] > errors[1] + 4
     assert np.array_equal(codec.decompress_to_tensors([kept])[0].permute(1, 2, 0), codec.decompress(kept))
+
+
+@pytest.mark.parametrize("size", [(300, 200), (2100, 2048)])
+def test_a_page_keeps_its_transparency_and_meets_a_budget(codec, size):
+    page = Image.new("RGBA", size, "white")
+    page.paste(legibility["prices"](np.random.default_rng(0), FONT, 14).image)
+    page.paste((255, 255, 255, 9), (290, 190, 300, 200))
+    decoded = codec.decompress(file := codec.compress(page, 0, exact=False))
+    assert not unpack(file).streams and decoded.getchannel("A") == page.getchannel("A")
+    assert psnr(*(image.convert("RGB").crop((0, 0, 300, 200)) for image in (page, decoded))) > 28
+    if size == (300, 200):
+        assert len(file) < len(codec.compress(page, max_bytes=len(file) + 400)) <= len(file) + 400
+
+
+def test_a_damaged_patch_is_a_clear_error(codec, labelled):
+    file = unpack(codec.compress(labelled.image, 0))
+    patch = file.layout.patches[0]
+    for damaged in (
+        patch._replace(avif=patch.avif[:-40]),
+        patch._replace(avif=bytes(99)),
+        patch._replace(width=8),
+    ):
+        with pytest.raises(ClipcodecError, match="damaged"):
+            codec.decompress(pack(file._replace(layout=file.layout._replace(patches=[damaged]))))
 
 
 def test_a_budget_never_gives_up_print_in_silence(codec, labelled):
@@ -86,6 +110,6 @@ def test_prices_and_codes_read_as_in_the_original(codec):
 
 
 @pytest.mark.parametrize("name", ["clean-11px", "clean-14px", "faded-14px"])
-def test_the_reference_pages_go_to_the_fine_network(codec, shared, name):
+def test_the_reference_pages_stay_sharp(codec, shared, name):
     page = Image.open(shared / f"cases/text/{name}.png").convert("RGB")
     assert psnr(page, codec.decompress(codec.compress(page, exact=False))) > 33
