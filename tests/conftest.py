@@ -1,15 +1,20 @@
+import os
 from pathlib import Path
 
 import pytest
 from clipcodec.codec import Codec
 from clipcodec.evaluation.judges.judge import Runtime
 from clipcodec.scripts.main import main
+from huggingface_hub import constants as hub
 from hypothesis import settings
 from PIL import Image
 from skimage import data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+# Some mirrors ask for a wait of years, and httpcore2 2.19 overflows when it connects with one.
+hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, 3600)
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(hub.HF_HUB_ETAG_TIMEOUT)
 
 
 @pytest.fixture(scope="session")

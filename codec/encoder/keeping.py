@@ -25,7 +25,7 @@ class Keeper(Protocol):
 
 def _qualities_to_try() -> Generator[int, bool, None]:
     """Is sent whether each quality kept the answer. Once one has, all later ones are lower."""
-    failed = LADDER[0]
+    failed = kept = LADDER[0]
     for kept in LADDER:
         if (yield kept):
             break
