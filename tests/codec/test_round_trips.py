@@ -52,7 +52,8 @@ def test_small_images_get_a_higher_default_quality(codec, photo):
 def test_the_range_reaches_both_ends_on_kodak(codec, shared):
     photos = [Image.open(path) for path in sorted((shared / "data/kodak").glob("*.png"))]
     assert np.mean([psnr(photo, codec.decompress(codec.compress(photo, 100))) for photo in photos]) > 39
-    assert np.mean([8 * len(data) / (768 * 512) for data in codec.compress_batch(photos, 0)]) < 0.03
+    smallest = codec.compress_batch(photos, 0, keep_print=False)
+    assert np.mean([8 * len(data) / (768 * 512) for data in smallest]) < 0.026
 
 
 @pytest.mark.parametrize("quality", [10, 50, 90])
