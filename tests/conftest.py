@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from clipcodec.codec import Codec
+from clipcodec.codec.engine.models import REGISTERED
 from clipcodec.evaluation.judges.judge import Runtime
 from clipcodec.scripts.main import main
 from huggingface_hub import constants as hub
@@ -46,6 +47,8 @@ def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
+        # A command is a process of its own, which inherits nothing from the one before.
+        monkeypatch.setenv(REGISTERED, "")
         return main([str(argument) for argument in arguments]), *capsys.readouterr()
 
     return run

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere.
 
-A block after `<!-- not run: REASON -->` is only parsed. Training, exporting and effort are cut to one step.
+A block after `<!-- not run: REASON -->` is only parsed. Training and effort are cut to one step.
+Exporting and the demo take minutes and have tests of their own, so here they are left out.
 """
 
 import json
@@ -12,6 +13,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from clipcodec.codec.engine.weights import save_model
 from clipcodec.common.toml_settings import read_settings
 from clipcodec.evaluation.sweep.plan import Plan
 from clipcodec.scripts.main import build_parser
@@ -55,7 +57,13 @@ def readers_files(cli, photo, photos):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(not skipped for skipped, *_ in blocks(page))], ids=page_name
 )
-def test_the_examples_run(cli, readers_files, page):
+def test_the_examples_run(cli, readers_files, page, monkeypatch):
+    def save_without_exporting(network, backbones, _photos, path, *_):
+        save_model(network, path, backbones)
+
+    for module in ("run", "export.run"):
+        monkeypatch.setattr(f"clipcodec.codec.training.{module}.export_model", save_without_exporting)
+    monkeypatch.setattr("clipcodec.scripts.demo.run", lambda _: 0)
     for skipped, language, block in blocks(page):
         if skipped or language == "text":
             continue

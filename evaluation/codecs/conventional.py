@@ -22,6 +22,7 @@ class PillowCodec:
     qualities: Sequence[int]
     options: dict[str, Any]
     payload_bytes: Callable[[bytes], int]
+    highest: int = 100
     trained_through, one_rate = (), False
 
     @property
@@ -31,7 +32,7 @@ class PillowCodec:
     def encode(self, image: Image.Image, quality: int) -> bytes:
         """Returns the whole file."""
         file = io.BytesIO()
-        image.save(file, self.format, quality=quality, **self.options)
+        image.save(file, self.format, quality=min(quality, self.highest), **self.options)
         return file.getvalue()
 
     def round_trip(self, image: Image.Image, quality: int) -> Coded:
@@ -67,7 +68,9 @@ def _avif(name: str, tune: str, **more: str) -> PillowCodec:
     Any number of threads above one gives the same bytes. Tiles would cost 1 to 2% more of them.
     """
     options = {"speed": 6, "max_threads": 2, "autotiling": False, "advanced": {"tune": tune}}
-    return PillowCodec(name, "avif", "avif", (0, 10, 20, 30, 40, 50, 60, 70), options | more, _avif_payload)
+    # Quality 100 is a lossless mode, which refuses the `iq` tune.
+    qualities, highest = (0, 10, 20, 30, 40, 50, 60, 70), 99 if tune == "iq" else 100
+    return PillowCodec(name, "avif", "avif", qualities, options | more, _avif_payload, highest)
 
 
 PILLOW_CODECS = {

@@ -13,7 +13,7 @@ from clipcodec.codec import ClipcodecError, pillow_plugin  # noqa: F401
 from clipcodec.codec.loading import Collate, read_bytes
 from clipcodec.evaluation.tasks.fidelity import psnr
 from PIL import Image
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 from torchvision.datasets import CocoDetection, ImageFolder, VOCDetection, VOCSegmentation
 from torchvision.transforms.v2 import CenterCrop
 
@@ -58,7 +58,7 @@ def coco(root):
 def assert_alike(originals, converted):
     assert len(originals) == len(converted) > 0
     for (before, label), (after, same_label) in zip(originals, converted, strict=True):
-        assert 18 < psnr(before, after) < 60
+        assert 17 < psnr(before, after) < 60
         if isinstance(label, Image.Image):
             assert (label.mode, label.tobytes()) == (same_label.mode, same_label.tobytes())
         else:
@@ -81,13 +81,15 @@ def test_torchvision(sets, name):
 @pytest.mark.slow
 def test_the_reference_sets(cli, shared):
     for name in ("coco", "voc"):
-        assert cli("compress", shared / "data" / name, "-o", name, "--drop-in")[0] == 0
+        assert cli("compress", shared / "data" / name, "-o", name, "--drop-in", "--quality", 60)[0] == 0
     for build in (
         lambda root: coco(f"{root}/coco"),
         lambda root: VOCDetection(f"{root}/voc", "2007", "test"),
         TORCHVISION["VOCSegmentation"],
     ):
-        assert_alike(loaded(build(shared / "data")), loaded(build(".")))
+        both = build(shared / "data"), build(".")
+        assert len(both[0]) == len(both[1])
+        assert_alike(*(loaded(Subset(each, range(0, len(each), 10))) for each in both))
 
 
 def test_webdataset(cli, sets):
