@@ -84,18 +84,22 @@ class Codec:
         drop_in: bool = False,
         keep_print: bool = True,
         keep: Keeper | None = None,
+        through: "str | torch.nn.Module | None" = None,
     ) -> bytes:
         """Returns a whole `.clc` file. Quality 0 gives about 0.025 bits a pixel on photos, and 100 about 2.
 
         The default depends on the size. In its place, `bpp` is a rate to come near, and `max_bytes` a size
-        never to exceed. `effort` is a number of slow steps that fit the file to what models see.
+        never to exceed. `effort` is a number of slow steps that fit the file to what models see,
+        or to the one that it looks `through`.
         An image of at most 64 values, or of one channel deeper than 8 bits, is stored without loss.
         `exact` forces that for any image, or forbids it.
         `short_side` shrinks a larger picture first. A `drop_in` file opens at the size, in the frame and in
         the mode that the image has now. Without `keep_print`, small print is treated as any texture.
         With `keep`, the file is the smallest that is found to keep some judges' answers.
         """
-        settings = Settings(quality, bpp, max_bytes, effort, exact, short_side, drop_in, keep_print, keep)
+        settings = Settings(
+            quality, bpp, max_bytes, effort, exact, short_side, drop_in, keep_print, keep, through
+        )
         return self.compress_batch([image], **settings._asdict())[0]
 
     def compress_batch(
@@ -145,7 +149,7 @@ class Codec:
         settings.check(self.model.config)
         if settings.effort:
             # A download that fails does so here, once, and not for every file.
-            _ = self._encoder.refiner
+            self._encoder.refiner(settings.through)
 
 
 def _decoding(for_people: bool, fast: bool) -> Decoding:

@@ -7,7 +7,7 @@ example: clipcodec compress photos -o small --quality 40
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from .options import CODING_DEVICE, add_device, add_encoding, add_files, positive
+from .options import CODING_DEVICE, add_device, add_encoding, add_files, add_through, positive
 
 
 def _judge(text: str) -> str | tuple[str, float]:
@@ -36,6 +36,7 @@ def describe(parser: ArgumentParser) -> None:
         metavar="STEPS",
         help="slow steps that fit each file to what models see: try 8",
     )
+    add_through(parser, "the model that effort aims at")
     parser.add_argument(
         "--exact",
         action=BooleanOptionalAction,

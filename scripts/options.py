@@ -47,6 +47,12 @@ def add_encoding(parser: ArgumentParser) -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME_OR_PATH", help="default: %(default)s")
 
 
+def add_through(parser: ArgumentParser, use: str) -> None:
+    parser.add_argument(
+        "--through", metavar="MODEL", help=f"{use}: a timm or Hugging Face name, or module:factory"
+    )
+
+
 def add_models(parser: ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--classifier",

@@ -1,18 +1,25 @@
-"""Train a codec from a recipe.
+"""Train a codec: on your photos, through your model, or from a recipe.
 
 Run the same command again to resume.
 
-example: clipcodec train clipsim-1 --data photos --start-from clipsim --minutes 30 -o runs/mine
+example: clipcodec train --data photos --through resnet50.a1_in1k --minutes 30 -o runs/mine
 """
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .options import add_device
+from .options import add_device, add_through
 
 
 def describe(parser: ArgumentParser) -> None:
-    parser.add_argument("recipe", metavar="RECIPE", help="a TOML file, or a shipped recipe's name")
+    parser.add_argument(
+        "recipe",
+        nargs="?",
+        default="fine-tune",
+        metavar="RECIPE",
+        help="a TOML file, or a shipped recipe's name (default: %(default)s)",
+    )
+    add_through(parser, "in place of the recipe's networks")
     parser.add_argument(
         "--data", nargs="+", type=Path, required=True, metavar="FOLDER", help="folders of photos"
     )
@@ -33,6 +40,8 @@ def run(arguments: Namespace) -> None:
     recipe = load_recipe(
         arguments.recipe, start=arguments.start_from, steps=arguments.steps, minutes=arguments.minutes
     )
+    if arguments.through:
+        recipe = recipe.through(arguments.through)
     folder = arguments.output or Path("runs", Path(arguments.recipe).name.removesuffix(".toml"))
     with joined():
         model = train(recipe, arguments.data, folder, arguments.device)

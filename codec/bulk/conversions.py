@@ -17,6 +17,7 @@ from .photos import why_not_a_photo
 
 # The ledgers in users' folders hash these, and name the later settings only where they are set.
 ALWAYS_NAMED = ("quality", "bpp", "max_bytes")
+SLOW_AT_ONCE = 4
 
 
 class Opened(NamedTuple):
@@ -101,8 +102,10 @@ class Compression(Conversion):
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
         rasters, settings = [opened.content for opened in inputs], self._chosen._asdict()
+        # Slow work is handed on in small parts, so that little is lost if the job is cut short.
         if self._chosen.has_budget or self._chosen.effort:
-            return (self.codec.compress(raster, **settings) for raster in rasters)
+            parts = (rasters[start : start + SLOW_AT_ONCE] for start in range(0, len(rasters), SLOW_AT_ONCE))
+            return (file for part in parts for file in self.codec.compress_batch(part, **settings))
         return iter(self.codec.compress_batch(rasters, **settings))
 
 

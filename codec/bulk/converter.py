@@ -99,9 +99,14 @@ class Converter:
     ) -> None:
         if outcome.data is None:
             raise ClipcodecError(outcome.problem)
-        with self.outputs.writing(job, source_stamp, digest(source)) as file:
-            file.write(outcome.data)
-        summary.count_written([len(source)], len(outcome.data))
+        data, is_copy = outcome.data, False
+        if outcome.unkept and len(data) > len(source) and (copy := _as_a_copy(job)):
+            job, data, is_copy = copy, source, True
+            outcome = outcome._replace(exact=False, copied="that would not get smaller")
+        if not (is_copy and _holds(job.target, source)):
+            with self.outputs.writing(job, source_stamp, digest(source)) as file:
+                file.write(data)
+        summary.count_written([len(source)], len(data))
         summary.note(job.source, job.target, outcome)
 
     def _stream(self, job: Job, summary: Summary, write: Callable[[IO[bytes]], None]) -> None:
@@ -114,6 +119,22 @@ class Converter:
         with self.outputs.writing(job, source_stamp, source) as file:
             write(file)
         summary.count_written([os.path.getsize(path) for path in job.sources], os.path.getsize(job.target))
+
+
+def _as_a_copy(job: Job) -> Job | None:
+    """The job that leaves an image as it was, under its own name, unless its output is named or taken."""
+    if job.is_named or STANDARD in (job.source, job.target) or os.path.exists(job.target):
+        return None
+    target = os.path.join(os.path.dirname(job.target), os.path.basename(job.source))
+    return (
+        job._replace(target=target)
+        if not os.path.lexists(target) or _holds(target, read_source(job))
+        else None
+    )
+
+
+def _holds(path: str, data: bytes) -> bool:
+    return os.path.isfile(path) and file_digest(path) == digest(data)
 
 
 def _digest_of(job: Job) -> bytes:

@@ -49,6 +49,7 @@ class Encoder:
     def __init__(self, models: Models) -> None:
         self._models = models
         self._has_help = shipped_name(models.identity) == DEFAULT_MODEL
+        self._refiner: tuple[Any, Refiner] | None = None
 
     @property
     def description(self) -> str:
@@ -60,12 +61,18 @@ class Encoder:
             else loaded
         )
 
-    @cached_property
-    def refiner(self) -> "Refiner":
+    def refiner(self, through: Any) -> "Refiner":
+        """Returns what carries out effort. Only the last one that was asked for stays loaded."""
         require("torch", "effort")
         from .effort import Refiner
 
-        return Refiner(self._models.loaded, self._models.placement.device, self._models.placement.dtype)
+        last, placement = self._refiner, self._models.placement
+        if last is None or last[0] != through:
+            last = self._refiner = (
+                through,
+                Refiner(self._models.loaded, placement.device, placement.dtype, through),
+            )
+        return last[1]
 
     @cached_property
     def _finder(self) -> Finder:
@@ -82,12 +89,12 @@ class Encoder:
 
         def draft(picture: Picture) -> Draft | bytes:
             quality = self._default(picture) if settings.quality is None else settings.quality
-            return self._draft(picture, self._print_in(picture, settings), quality)
+            return self._draft(picture, self.print_in(picture, settings), quality)
 
         def together(drafts: list[Any]) -> list[bytes]:
             if isinstance(drafts[0], bytes):
                 return drafts
-            return self._written(drafts, self._latent(drafts, settings.effort))
+            return self._written(drafts, self._latent(drafts, settings))
 
         return in_batches(
             (one if isinstance(one, bytes) else draft(one) for one in pictures),
@@ -101,12 +108,15 @@ class Encoder:
             return qualities.default_quality(picture.pixels[..., 0].size)
         return NO_QUALITY if self._models.loaded.config.one_rate else qualities.PLAIN_DEFAULT
 
-    def _print_in(self, picture: Picture, settings: Settings) -> Print:
+    def print_in(self, picture: Picture, settings: Settings) -> Print:
+        """Finds a picture's print, unless the picture says where that is."""
+        if picture.found is not None:
+            return picture.found
         return self._finder.find(picture.pixels) if self._has_help and settings.keep_print else NO_PRINT
 
     def _draft(self, picture: Picture, found: Print, quality: float) -> Draft | bytes:
         """A page needs no network, so its whole file is returned."""
-        pixels, alpha, layout = picture
+        pixels, alpha, layout, _ = picture
         layout = layout._replace(patches=tuple(_patch(pixels, block, quality) for block in found.blocks))
         if found.is_page:
             return pack(Contents.of_page(pixels.shape[1], len(pixels), round(quality), alpha, layout))
@@ -122,14 +132,12 @@ class Encoder:
         parsed = bool(self._models.find(model).parser)
         return Draft(pixels, Contents(model, width, height, route.quality, [], alpha, parsed, layout=layout))
 
-    def _latent(self, drafts: Sequence[Draft], effort: int) -> Maps:
+    def _latent(self, drafts: Sequence[Draft], settings: Settings) -> Maps:
         file = drafts[0].file
         pixels = np.stack([one.pixels for one in drafts]) if drafts[1:] else drafts[0].pixels[None]
         latent = self._models.network(file.model).analyse(pixels, [file.quality] * len(drafts))
-        if effort and file.model == self._models.identity:
-            for index in range(len(drafts)):
-                one = slice(index, index + 1)
-                self.refiner.refine(latent[one], pixels[one], file.quality, int(effort))
+        if settings.effort and file.model == self._models.identity:
+            self.refiner(settings.through).refine(latent, pixels, file.quality, int(settings.effort))
         return latent
 
     def _written(self, drafts: Sequence[Draft], latent: Maps) -> list[bytes]:
@@ -150,8 +158,8 @@ class Encoder:
             return picture
         # A rate lies in the middle of the sizes that the search accepts.
         budget = most or (settings.bpp or 0) * picture.pixels[..., 0].size / 8 / AIM
-        found = self._print_in(picture, settings)
-        data = self._searched(budget, picture, found, settings.effort)
+        found = self.print_in(picture, settings)
+        data = self._searched(budget, picture, found, settings)
         if most and len(data) > most:
             advice = ". To give up its small print, pass --no-keep-print (keep_print=False)"
             raise ClipcodecError(
@@ -159,7 +167,7 @@ class Encoder:
             )
         return data
 
-    def _searched(self, budget: float, picture: Picture, found: Print, effort: int) -> bytes:
+    def _searched(self, budget: float, picture: Picture, found: Print, settings: Settings) -> bytes:
         rungs = qualities.RUNGS if self._has_help else range(101)
         analysed: tuple[Draft, Maps] | None = None
 
@@ -170,7 +178,7 @@ class Encoder:
                 return draft
             # The smallest file is the same however the search came to it.
             if not (analysed and rung and _can_share_a_latent(analysed[0], draft)):
-                analysed = draft, self._latent([draft], effort)
+                analysed = draft, self._latent([draft], settings)
             return self._written([draft], analysed[1])[0]
 
         guess = first_guess(budget, self._models.network(self._models.identity), picture.pixels)

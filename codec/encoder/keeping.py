@@ -9,6 +9,8 @@ from PIL import Image
 LADDER = (0, 7, 15, 24, 35, 47, 60, 75, 90, 100)
 CLOSE_ENOUGH = 4  # qualities
 
+Decode = Callable[[list[bytes]], list[Image.Image]]
+
 
 @runtime_checkable
 class Keeper(Protocol):
@@ -42,7 +44,7 @@ def smallest_keeping(
     keeper: Keeper,
     originals: Sequence[Image.Image],
     encode: Callable[[list[int], int], list[bytes]],
-    decode: Callable[[list[bytes]], list[Image.Image]],
+    decode: Decode,
 ) -> list[bytes | None]:
     """Returns a verified file for each original, or None where no quality keeps its answer.
 

@@ -1,6 +1,6 @@
 """Compressing with `keep`: what the judge is shown, and what becomes of an image that no quality keeps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from PIL import Image, ImageOps
 
@@ -9,12 +9,11 @@ from ..images.arrays import AnyImage, as_raster
 from ..images.exact import exact_file
 from ..images.raster import Raster
 from .encoder import Encoder
-from .keeping import smallest_keeping
+from .keeping import Decode, smallest_keeping
 from .pictures import picture_or_exact_file
 from .settings import Settings
 
 PIXELS_AT_ONCE = 2_000_000
-Decode = Callable[[list[bytes]], list[Image.Image]]
 
 
 def kept_files(
@@ -38,6 +37,10 @@ def _groups(rasters: Iterable[Raster]) -> Iterator[list[Raster]]:
 def _files(encoder: Encoder, decode: Decode, rasters: list[Raster], settings: Settings) -> list[bytes]:
     assert settings.keep
     pictures = [picture_or_exact_file(raster, settings) for raster in rasters]
+    pictures = [
+        one if isinstance(one, bytes) else one._replace(found=encoder.print_in(one, settings))
+        for one in pictures
+    ]
     lossy = [index for index, picture in enumerate(pictures) if not isinstance(picture, bytes)]
 
     def encode(indices: list[int], quality: int) -> list[bytes]:

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...common.errors import ClipcodecError
 from ..networks.config import NetworkConfig
@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     drop_in: bool = False
     keep_print: bool = True
     keep: Keeper | None = None
+    through: Any = None
 
     @property
     def has_budget(self) -> bool:
@@ -44,6 +45,8 @@ class Settings(NamedTuple):
             raise ClipcodecError(f"bpp and max_bytes are above 0, not {given[0]!r}")
         if self.effort not in range(MOST_EFFORT + 1):
             raise ClipcodecError(f"effort is a whole number from 0 to {MOST_EFFORT}, not {self.effort!r}")
+        if self.through is not None and not self.effort:
+            raise ClipcodecError("through names what effort aims at, so give an effort too: try 8")
         if self.effort and config.one_rate:
             raise ClipcodecError("a full-size model takes no effort")
         if self.short_side is not None and not (

@@ -71,6 +71,12 @@ def shrunk_size(size: tuple[int, int], short_side: int | None) -> tuple[int, int
     return round(size[0] * short_side / min(size)), round(size[1] * short_side / min(size))
 
 
+def shrunk(image: Image.Image, short_side: int | None) -> Image.Image:
+    """Returns the picture at `shrunk_size`."""
+    size = shrunk_size(image.size, short_side)
+    return image if size == image.size else image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
 def from_sixteen_bits(values: np.ndarray) -> np.ndarray:
     """Scales values from 0-65,535 to 0-255."""
     return (values / 257).round().astype(np.uint8)

@@ -15,19 +15,27 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
 class Term(BaseModel, extra="forbid"):
-    """One distortion in a recipe's objective."""
+    """One distortion in a recipe's objective: one of ours by `name`, or any model to look `through`."""
 
-    name: str
+    name: str | None = None
+    through: str | None = None
     weight: PositiveFloat = 1.0
     images: PositiveInt | None = None
     zoom: float = Field(1.0, ge=0.25, le=8)
 
     @field_validator("name")
     @classmethod
-    def _is_known(cls, name: str) -> str:
-        if name not in (known := ["mse", "ugicm", *(other for other in MEASURES if other != "psnr")]):
-            raise ValueError(f"choose from {', '.join(known)}")
+    def _is_known(cls, name: str | None) -> str | None:
+        known = ["mse", "ugicm", *(other for other in MEASURES if other != "psnr")]
+        if name is not None and name not in known:
+            raise ValueError(f"choose from {', '.join(known)}, or give a model as `through`")
         return name
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if bool(self.name) == bool(self.through):
+            raise ValueError("give either name or through")
+        return self
 
 
 class Recipe(BaseModel, extra="forbid"):
@@ -76,6 +84,12 @@ class Recipe(BaseModel, extra="forbid"):
     @property
     def two_decodings(self) -> bool:
         return any(term.name == "ugicm" for term in self.distortion)
+
+    def through(self, model: str) -> Self:
+        """Returns this recipe with one model in place of every term but the squared error."""
+        pixels = [term for term in self.distortion if term.name == "mse"]
+        weight = sum(term.weight for term in self.distortion if term not in pixels)
+        return self.model_copy(update={"distortion": [Term(through=model, weight=weight or 1), *pixels]})
 
     def progress(self, step: int, seconds: float) -> float:
         """Returns the share of the budget that is spent, from 0 to 1."""

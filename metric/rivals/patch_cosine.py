@@ -24,11 +24,14 @@ class FeatureSimilarity(Measure):
         self.normalise = Normalise(self.network.pretrained_cfg["mean"], self.network.pretrained_cfg["std"])
 
     def compare(self, reference: Tensor, distorted: Tensor) -> Tensor:
-        both = (self._layers(self.normalise(images)) for images in (reference, distorted))
+        both = map(self.features, (reference, distorted))
         return torch.stack([cosine(*pair).flatten(1).mean(1) for pair in zip(*both, strict=True)]).mean(0)
 
+    def features(self, images: Tensor) -> list[Tensor]:
+        """Returns each layer's features of RGB in [0, 1], with channels last."""
+        return self._layers(self.normalise(images))
+
     def _layers(self, images: Tensor) -> list[Tensor]:
-        """With channels last."""
         raise NotImplementedError
 
 

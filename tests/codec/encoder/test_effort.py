@@ -1,11 +1,15 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from clipcodec.codec import ClipcodecError, Codec
 from clipcodec.codec.encoder.effort import _windows
+from clipcodec.codec.engine.weights import save_model
 from clipcodec.evaluation.codecs import load_codec
 from clipcodec.evaluation.judges.judge import as_batch
 from clipcodec.metric import load_measure
+from clipcodec.metric.through import load_through
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -72,4 +76,72 @@ def test_a_sweep_tells_effort_apart_and_marks_its_networks():
     plain, refined = load_codec("mse", "cpu"), load_codec("mse:effort=2", "cpu")
     assert refined.name == "mse at effort 2" and refined.version != plain.version
     assert plain.trained_through == []
-    assert refined.trained_through == ["clip", "efficientnet_b0.ra_in1k", "mobilenetv2_100.ra_in1k"]
+    assert refined.trained_through == ["efficientnet_b0.ra_in1k", "mobilenetv2_100.ra_in1k"]
+
+
+MODELS = """
+import torch
+def edges():
+    torch.manual_seed(0)
+    return torch.nn.Sequential(torch.nn.Conv2d(3, 2, 8, 8), torch.nn.Flatten())
+class Deciding(torch.nn.Module):
+    def forward(self, images):
+        return images.mean((2, 3)).argmax(1)
+def grey():
+    return torch.nn.Conv2d(1, 1, 1)
+"""
+
+
+@pytest.fixture
+def models(cli):
+    Path("my_networks.py").write_text(MODELS)
+
+
+def test_effort_through_a_model_keeps_that_models_output(cli, codec, small, models):
+    small.save("a.png")
+    assert cli("compress", "a.png", "--quality", 30, "--effort", 8, "--through", "my_networks:edges")[0] == 0
+    refined = Path("a.clc").read_bytes()
+    plain = codec.compress(small, max_bytes=round(1.06 * len(refined)))
+    measure = load_through("my_networks:edges", torch.device("cpu"))
+    with_effort, without = measure(
+        as_batch([small]) / 255, as_batch(codec.decompress_batch([refined, plain])) / 255
+    )
+    assert with_effort < without / 2
+
+
+@pytest.mark.parametrize(
+    ("through", "words"),
+    [
+        ("my_networks:Deciding", "gradient"),
+        ("my_networks:grey", "fails on"),
+        ("os:getcwd", "not a torch module"),
+    ],
+)
+def test_a_model_that_cannot_be_looked_through_is_explained(codec, small, models, through, words):
+    with pytest.raises(ClipcodecError, match=words):
+        codec.compress(small, effort=1, through=through)
+    with pytest.raises(ClipcodecError, match="give an effort"):
+        codec.compress(small, through=through)
+
+
+@pytest.mark.parametrize("name", ["resnet18.a1_in1k", "facebook/dinov2-small@56"])
+def test_models_are_known_by_name(small, name):
+    image = as_batch([small]) / 255
+    same, other = load_through(name, torch.device("cpu"))(image, torch.cat([image, image.flip(-1)]))
+    assert same < 1e-6 and other > 0.01
+
+
+def test_a_batch_is_refined_as_its_images_are_alone(codec, small):
+    images = [small, small.rotate(180)]
+    together = codec.compress_batch(images, 30, effort=2)
+    alone = [codec.compress(image, 30, effort=2) for image in images]
+    assert list(map(len, together)) == pytest.approx(list(map(len, alone)), rel=0.01)
+
+
+def test_training_needs_no_recipe_and_records_the_model(cli, photos, models, monkeypatch):
+    def save(network, backbones, _photos, path, *_):
+        save_model(network, path, backbones)
+
+    monkeypatch.setattr("clipcodec.codec.training.run.export_model", save)
+    assert cli("train", "--data", photos, "--through", "my_networks:edges", "--steps", 1)[0] == 0
+    assert "my_networks:edges" in Codec.load("runs/fine-tune/model.safetensors").model.trained_through()
