@@ -11,15 +11,14 @@ from ..codec.images.writing import image_file
 from ..common.atomic_writes import write_atomically
 from ..common.errors import ClipcodecError
 from .report.writing import write_report
-from .sweep.plan import DEFAULT_CODECS, CodecPlan, SetPlan, evaluate
+from .sweep.plan import measure, one_set
 
 # Public domain or CC0: by NASA, Stefan van der Walt, Rachel Michetti and SpaceX.
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
-JUDGE = "resnet50.a1_in1k"
 
 
 def demo(folder: Path, device: str | None = None) -> str:
-    """Writes each photo, its file and its decoding, then a report on five crops of each."""
+    """Writes each photo, its file and its decoding. Returns a report on five crops of each."""
     if any(folder.glob("[!.]*")) and not (folder / f"{PHOTOS[0]}.clc").exists():
         raise ClipcodecError(f"{folder} holds other files, which the demo might replace: choose a new folder")
     codec = Codec.load(device=device)
@@ -33,11 +32,8 @@ def demo(folder: Path, device: str | None = None) -> str:
         for index, crop in enumerate(FiveCrop(224)(Resize(300)(photo))):
             _save(crop, folder / "crops" / f"{name}-{index}.png")
 
-    codecs = [CodecPlan(codec=name) for name in DEFAULT_CODECS]
-    evaluate(
-        codecs, {folder / "results": SetPlan(images=folder / "crops", classifier=[JUDGE])}, device=device
-    )
-    return write_report(folder / "results", folder / "report")
+    measure(None, {folder / "results": one_set(folder / "crops", {})}, device=device)
+    return str(write_report(folder / "results", folder / "report"))
 
 
 def _save(image: Image.Image, path: Path) -> None:

@@ -24,7 +24,7 @@ _alive: "WeakSet[Sessions]" = WeakSet()
 
 
 @cache
-def _onnxruntime() -> ModuleType:
+def quiet_onnxruntime() -> ModuleType:
     """Imports it with its telemetry off. It would report to its makers, and reads the switch as it loads."""
     before = os.environ.get(TELEMETRY_SWITCH)
     os.environ[TELEMETRY_SWITCH] = "1"
@@ -80,7 +80,7 @@ class Sessions:
 
     def _prepared(self, name: str, threads: int) -> tuple[Any, list[str]]:
         with _starting:
-            runtime = _onnxruntime()
+            runtime = quiet_onnxruntime()
         graph, options = Graph.from_json(self._model.graphs[name]), runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
         # A plan would be kept for every size of image, and saves no time.

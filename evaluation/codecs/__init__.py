@@ -2,11 +2,12 @@
 
 from .by_name import load_codec
 from .conventional import PILLOW_CODECS, PillowCodec
-from .interface import Coded, ImageCodec, Uncompressed
+from .interface import CodecError, Coded, ImageCodec, Uncompressed
 from .learned import LearnedCodec
 
 __all__ = [
     "PILLOW_CODECS",
+    "CodecError",
     "Coded",
     "ImageCodec",
     "LearnedCodec",

@@ -1,11 +1,18 @@
 """What a sweep asks of an image codec."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
 
+from ...common.errors import ClipcodecError
 from ..results.curves import UNCOMPRESSED
+
+Quality = int | float
+
+
+class CodecError(ClipcodecError):
+    """One codec cannot go on. The others of a sweep can."""
 
 
 class Coded(NamedTuple):
@@ -28,7 +35,7 @@ class ImageCodec(Protocol):
         ...
 
     @property
-    def qualities(self) -> Sequence[int]: ...
+    def qualities(self) -> Sequence[Quality]: ...
 
     @property
     def trained_through(self) -> Sequence[str]:
@@ -40,7 +47,7 @@ class ImageCodec(Protocol):
         """Whether `qualities` only numbers its models."""
         ...
 
-    def round_trip(self, image: Image.Image, quality: int) -> Coded:
+    def round_trip(self, image: Image.Image, quality: Any) -> Coded:
         """Encodes an RGB image, and decodes the bytes to an image of the same size."""
         ...
 

@@ -4,11 +4,13 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from pycocotools import mask as run_lengths
+
 from ...codec.images.frames import labelled_frame
 from ...common.errors import ClipcodecError
 from .dataset import Dataset, Sample, check_listed
 
-ANNOTATIONS = "annotations/instances_val2017.json"
 FEWEST_COORDINATES = 6  # of a polygon that has an area
 
 
@@ -40,11 +42,19 @@ def coco(images: Path, contents: dict[str, Any], name: str) -> Dataset:
         for image in sorted(contents["images"], key=lambda image: image["id"])
     ]
     classes = sorted({entry["label"] for entry in every})
-    return Dataset(f"COCO {name.removeprefix('instances_')}", samples, "coco-objects", classes=classes)
+    return Dataset(
+        f"COCO {images.resolve().name if name.startswith('_') else name.removeprefix('instances_')}",
+        samples,
+        "coco-objects",
+        classes=classes,
+    )
 
 
 def _sample(images: Path, image: dict[str, Any], objects: list[dict[str, Any]]) -> Sample:
     path = images / image["file_name"].replace("\\", "/")
+    # Label Studio may give the path that the image had on its server.
+    if not path.is_file() and (images / "images" / path.name).is_file():
+        path = images / "images" / path.name
     check_listed(path)
     width, height = int(image["width"]), int(image["height"])
     target = {"size": [height, width], "objects": objects}
@@ -64,3 +74,20 @@ def _mask(segmentation: Any) -> Any:
     if isinstance(segmentation, list):
         return [polygon for polygon in segmentation if len(polygon) >= FEWEST_COORDINATES]
     return segmentation
+
+
+def has_masks(dataset: Dataset) -> bool:
+    """Tells whether a set has objects in COCO's form, each with its mask."""
+    if dataset.labels != "coco-objects":
+        return False
+    return all(entry["segmentation"] for sample in dataset.samples for entry in sample.target["objects"])
+
+
+def mask_of(entry: dict[str, Any], size: list[int]) -> np.ndarray:
+    """Returns an object's pixels, from polygons or either form of run lengths. `size` is (height, width)."""
+    mask: Any = entry["segmentation"]
+    if isinstance(mask, list):
+        mask = run_lengths.merge(run_lengths.frPyObjects(mask, *size))
+    elif isinstance(mask["counts"], list):
+        mask = run_lengths.frPyObjects(mask, *size)
+    return run_lengths.decode(mask).astype(bool)

@@ -10,12 +10,15 @@ from typing import Any, Literal, NamedTuple
 from PIL import Image
 
 from ...codec.images.frames import Frame
-from ...codec.images.reading import images_under, read_image
+from ...codec.images.raster import shrunk
+from ...codec.images.reading import images_under, naming, read_image, read_raster
 from ...common.errors import ClipcodecError, some_of
 from ..cache import content_key, file_digest
 from .class_maps import Legend
 
-Labels = Literal["none", "classes", "voc-boxes", "coco-objects", "class-maps", "questions"]
+Labels = Literal[
+    "none", "classes", "folders", "voc-boxes", "coco-objects", "class-maps", "questions", "texts"
+]
 OWN_SIZE = "coded at their own size"
 
 _FRAME_NOTES = {
@@ -70,6 +73,14 @@ class Dataset:
         """Reads what is coded of a sample, as RGB in the frame of its labels."""
         image = read_image(sample.path, upright=sample.frame in ("plain", "upright"))
         return self.view(image) if self.view else image
+
+    def small_image(self, sample: Sample, short_side: int) -> Image.Image:
+        """Reads the pixels that `compress --short-side` codes. For a large JPEG that is far quicker."""
+        if self.view:
+            return shrunk(self.image(sample), short_side)
+        with naming(sample.path):
+            raster = read_raster(sample.path.read_bytes(), sample.frame in ("plain", "upright"), short_side)
+        return shrunk(raster.picture(), short_side)
 
     @cached_property
     def digest(self) -> str:

@@ -6,16 +6,36 @@ A target lists an image's questions, each as its prompt, its possible answers, a
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from random import Random
 from typing import Any
 
+from .class_names import class_name
 from .dataset import OWN_SIZE, Dataset, Sample
 
 YES_NO, LETTERS = ("Yes", "No"), ("A", "B", "C", "D")
+MOST_OF_EACH = 6
 
 
-def yes_no_prompt(question: str) -> str:
-    """Returns the prompt for a question whose answer is yes or no."""
-    return f"{question}\nAnswer yes or no."
+def is_there(name: str) -> str:
+    """Returns POPE's question about a kind of object."""
+    return f"Is there {'an' if name[0] in 'aeiou' else 'a'} {name} in the image?"
+
+
+def about_objects(dataset: Dataset) -> dict[str, list[tuple[str, tuple[str, ...], int]]]:
+    """Makes each image's questions from its labelled objects: those that it has, and as many that it lacks.
+
+    Which are asked depends on the image's id and the set's classes alone.
+    """
+    questions = {}
+    for sample in dataset.samples:
+        held, random = {entry["label"] for entry in sample.target["objects"]}, Random(sample.id)
+        present = random.sample(sorted(held), min(len(held), MOST_OF_EACH))
+        others = [name for name in dataset.classes if name not in held]
+        absent = random.sample(others, min(len(others), max(1, len(present))))
+        questions[sample.id] = [
+            (is_there(class_name(name)), YES_NO, int(name in absent)) for name in present + absent
+        ]
+    return questions
 
 
 def _question(text: str) -> str:
@@ -30,7 +50,7 @@ def pope(images: Path, records: Iterable[dict[str, Any]]) -> Dataset:
     questions = defaultdict(list)
     for record in records:
         right = YES_NO.index(record["label"].strip().capitalize())
-        questions[record["image"]].append((yes_no_prompt(_question(record["text"])), YES_NO, right))
+        questions[record["image"]].append((_question(record["text"]), YES_NO, right))
     return Dataset(
         "POPE", [Sample(name, images / name, some) for name, some in sorted(questions.items())], "questions"
     )

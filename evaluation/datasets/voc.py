@@ -13,7 +13,7 @@ from ...common.text_files import read_lines
 from ...common.voc_annotations import read_annotation
 from ...common.walking import files_under
 from .class_maps import CVAT_FILE, IGNORED, LABELME_FILE, find_legend
-from .dataset import Dataset, Sample
+from .dataset import Dataset, Sample, image_folder
 
 
 def find_voc(folder: Path) -> Path | None:
@@ -40,6 +40,33 @@ def voc_boxes(root: Path, listing: Path | None = None) -> Dataset:
     classes = sorted({entry.label for sample in samples for entry in sample.target})
     name = f"{root.resolve().name} {listing.stem}"
     return Dataset(name, samples, "voc-boxes", eleven_point=is_2007, classes=classes)
+
+
+def loose_voc_boxes(folder: Path) -> Dataset | None:
+    """Builds a dataset from XML files without a list of ids, as Roboflow and Label Studio write them."""
+    files = [
+        file
+        for file in files_under(folder, [".xml"])
+        if b"<annotation" in file.read_bytes().replace(b"\0", b"")[:1000]
+    ]
+    # CVAT's own format has <annotations>, for a whole set.
+    if not (files := [file for file in files if file.name.lower() != "annotations.xml"]):
+        return None
+    by_stem: dict[str, list[Sample]] = {}
+    for sample in (every := image_folder(folder).samples):
+        by_stem.setdefault(sample.path.stem.casefold(), []).append(sample)
+    samples = []
+    for file in files:
+        found = by_stem.get(file.stem.casefold(), [])
+        found = [sample for sample in found if sample.path.parent == file.parent] or found
+        if len(found) != 1:
+            raise ClipcodecError(f"{file} needs one image of its name, and has {len(found)}")
+        objects, size = read_annotation(file)
+        samples.append(found[0]._replace(target=objects, frame=labelled_frame(found[0].path, size)))
+    left_out = sorted({sample.id for sample in every} - {sample.id for sample in samples})
+    notes = [f"images without an XML file ({some_of(left_out)}) were left out"] if left_out else []
+    classes = sorted({entry.label for sample in samples for entry in sample.target})
+    return Dataset(folder.resolve().name, samples, "voc-boxes", classes=classes, notes=notes)
 
 
 def voc_class_maps(root: Path, listing: Path | None = None) -> Dataset:

@@ -12,6 +12,7 @@ from torchvision.transforms import v2
 from ...common.errors import ClipcodecError
 from ...common.pretrained import loading
 from .judge import Model, Runtime, load_whole, short_name
+from .onnx_judge import QuickerInTime
 
 PROMPT = "a photo of a {}."
 
@@ -44,14 +45,16 @@ class Classifier(Model):
     ) -> None:
         side, interpolation, self._to_values, note = preparation
         super().__init__(name, network, library, runtime, f"{side} pixels{note}")
-        self.classes = classes
+        self.classes, self._logits = classes, self.network
+        if library == "timm" and (runtime.device.type, runtime.dtype) == ("cpu", torch.float32):
+            self._logits = QuickerInTime(self.network)
         self._crop = v2.Compose([v2.Resize(side, v2.InterpolationMode(interpolation)), v2.CenterCrop(side)])
 
     def predict(self, images: Tensor) -> Tensor:
         """Returns log probabilities, shaped (images, classes)."""
         pixels = self._to_values(self._crop(images.to(self.runtime.device)))
         with self.runtime.inference():
-            output = self.network(pixels.contiguous(memory_format=torch.channels_last))
+            output = self._logits(pixels.contiguous(memory_format=torch.channels_last))
         return getattr(output, "logits", output).float().log_softmax(-1).cpu()
 
 
@@ -74,7 +77,9 @@ def _from_timm(name: str, runtime: Runtime) -> Classifier:
         raise ClipcodecError(f"{name} has no classifier head: compare its features through --callable")
     label = ".".join(filter(None, map(network.pretrained_cfg.get, ("architecture", "tag"))))
     classes = [f"class {index}" for index in range(network.num_classes)]
-    if len(classes) == 1000:
+    if isinstance(names := network.pretrained_cfg.get("label_names"), list):
+        classes = names
+    elif len(classes) == 1000:
         classes = [names.split(",")[0] for names in ImageNetInfo().label_descriptions()]
     config = resolve_model_data_config(network)
     preparation = Preparation.normalising(config["input_size"][-1], config)

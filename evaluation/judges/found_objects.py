@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 from pycocotools import mask as run_lengths
 
 CONFIDENT = 0.5
@@ -22,6 +23,20 @@ class Detections(NamedTuple):
         kept = np.flatnonzero(self.scores >= CONFIDENT).tolist()
         masks = None if self.masks is None else [self.masks[index] for index in kept]
         return Detections(self.boxes[kept], self.scores[kept], [self.labels[index] for index in kept], masks)
+
+    def resized(self, before: tuple[int, int], after: tuple[int, int]) -> "Detections":
+        """Returns them in a picture of another width and height."""
+        masks = self.masks and [
+            encode_masks(resized_map(run_lengths.decode(mask), after)[None])[0] for mask in self.masks
+        ]
+        return self._replace(
+            boxes=self.boxes.reshape(-1, 4) * np.tile(np.divide(after, before), 2), masks=masks
+        )
+
+
+def resized_map(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Gives a map of whole numbers another width and height."""
+    return np.asarray(Image.fromarray(values.astype(np.int32)).resize(size, Image.Resampling.NEAREST))
 
 
 def encode_masks(masks: np.ndarray) -> list[Any]:

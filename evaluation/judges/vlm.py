@@ -41,8 +41,8 @@ class VisionLanguageModel(Model):
         )
         self._before, self._after = chat.split(_GAP)
 
-    def predict(self, images: Tensor, questions: Sequence[Question]) -> list[list[int]]:
-        """Returns, for each image, the index of its answer to each question."""
+    def predict(self, images: Tensor, questions: Sequence[Question]) -> Tensor:
+        """Returns the probabilities of the answers, shaped (images, questions, answers)."""
         distinct = list(dict.fromkeys(questions))
         logits = self.next_word_logits(
             images,
@@ -50,9 +50,9 @@ class VisionLanguageModel(Model):
             [self._first_tokens(question) for question in distinct],
         )
         choices = {
-            question: some.amax(-1).argmax(-1) for question, some in zip(distinct, logits, strict=True)
+            question: some.amax(-1).softmax(-1) for question, some in zip(distinct, logits, strict=True)
         }
-        return torch.stack([choices[question] for question in questions], dim=1).tolist()
+        return torch.stack([choices[question] for question in questions], dim=1)
 
     def _first_tokens(self, question: Question) -> Tensor:
         """Shaped (answers, 2): a reply starts with or without a space, depending on the chat template."""

@@ -3,11 +3,11 @@
 import inspect
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image
 
 from ...common.errors import ClipcodecError
@@ -18,8 +18,9 @@ from ..cache import file_digest
 from ..judges.classifiers import load_classifier
 from ..judges.detectors import load_detector
 from ..judges.judge import Runtime, as_batch
+from ..judges.ocr import RAPIDOCR, TextReader
 from ..judges.segmenters import SHIPPED_HEAD, load_segmenter
-from ..tasks.output_kinds import Output, as_output
+from ..tasks.output_kinds import Output, output_of
 from .rules import Answer, is_kept
 
 LIBRARIES = ("clip", "torchvision", "yolo", "hf-hub", "hf_hub", "local-dir")
@@ -74,6 +75,8 @@ class Keep:
 def _load(judge: Judge, runtime: Runtime) -> _Loaded:
     if not isinstance(judge, str):
         return _function(judge, repr(judge))
+    if judge == RAPIDOCR:
+        return _function(TextReader(), judge)
     library, colon, _ = judge.partition(":")
     if colon and library not in LIBRARIES and not Path(judge).exists():
         module, function = import_named(judge)
@@ -114,13 +117,7 @@ def _kind_of(name: str) -> Any:
 
 
 def _function(function: Function, name: str) -> _Loaded:
-    def output(image: Image.Image) -> Output:
-        with torch.no_grad():
-            returned = function(image.copy())
-        try:
-            return as_output(returned)
-        except ValueError as error:
-            raise ClipcodecError(f"the function to keep: {error}") from error
+    output = partial(output_of, function, who="the function to keep")
 
     def answer(image: Image.Image) -> Answer:
         first = output(image)

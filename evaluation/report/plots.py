@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from ..results.curves import UNCOMPRESSED
+from ..results.curves import BEST, UNCOMPRESSED
 from .series import Series
 
 MARKERS = "os^"
@@ -23,6 +23,8 @@ def plot(title: str, task: str, curves: Mapping[str, Series], palette: Sequence[
         if name == UNCOMPRESSED:
             if not series.in_decibels:
                 lines[f"{name}: {score[0]:.1f}"] = axes.axhline(score[0], color="black", linestyle=":")
+            continue
+        if "@" in name and not name.endswith(BEST) and name.rpartition("@")[0] + BEST in curves:
             continue
         # After ten codecs the colours start again, with the next marker.
         round_of_colours, place = divmod(palette.index(name), 10)

@@ -8,6 +8,7 @@ from .comparing import comparable, compare, default_anchor, lowest_within
 from .options import BEST_AVIF, ReportOptions
 from .series import MeasuredSet, Series
 
+WANTED_HALF_WIDTH = 15  # points of BD-Rate
 NO_SIGNAL = "even a score of 0 is within the tolerance: check the labels and the judge"
 
 
@@ -24,7 +25,7 @@ class Record:
 class PointRecord(Record):
     """One point of a curve. `low` and `high` bound its score's 95% interval."""
 
-    quality: int | None
+    quality: int | float | None
     bpp: float
     score: float | None
     low: float | None
@@ -33,7 +34,10 @@ class PointRecord(Record):
 
 @dataclass(frozen=True)
 class BDRecord(Record):
-    """A codec against an anchor, in percent. Where `bd_rate` is None, `reason` says why."""
+    """A codec against an anchor, in percent. Where `bd_rate` is None, `reason` says why.
+
+    `images_needed` is about how many such images would give an interval of ±15 points.
+    """
 
     anchor: str
     held_out: bool
@@ -46,6 +50,7 @@ class BDRecord(Record):
     reason: str | None
     interpolation: str
     published: str
+    images_needed: int | None
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class ToleranceRecord(Record):
     """The lowest quality that keeps the score, if there is one. `saved` is in percent of the room on disk."""
 
     uncompressed: float
-    quality: int | None = None
+    quality: int | float | None = None
     bpp: float | None = None
     score: float | None = None
     bytes: int | None = None
@@ -78,7 +83,9 @@ def point_records(measured: MeasuredSet) -> list[PointRecord]:
 def bd_records(measured: MeasuredSet, asked: str, options: ReportOptions) -> list[BDRecord]:
     """Compares every codec, on every task, with the anchor that was `asked` for."""
     records = []
-    for task, curves in measured.tasks.items():
+    for task, every in measured.tasks.items():
+        # A search's few points at one size make no curve to compare.
+        curves = {name: series for name, series in every.items() if not series.short_side}
         anchor = default_anchor(curves, options.bpp) if asked == BEST_AVIF else asked
         if anchor is None or anchor not in curves:
             continue
@@ -109,7 +116,13 @@ def _bd_record(measured: MeasuredSet, task: str, codec: str, anchor: str, option
         reason=comparison.result.reason,
         interpolation=comparison.result.interpolation,
         published="; ".join(published),
+        images_needed=_images_needed(measured.setting.images, comparison.interval),
     )
+
+
+def _images_needed(images: int, interval: tuple[float, float] | None) -> int | None:
+    """An interval narrows with the square root of the number of images."""
+    return interval and math.ceil(images * ((interval[1] - interval[0]) / 2 / WANTED_HALF_WIDTH) ** 2)
 
 
 def tolerance_records(measured: MeasuredSet, tolerance: float) -> list[ToleranceRecord]:

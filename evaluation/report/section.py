@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..statistics.bjontegaard import INTERPOLATION
+from .advice import advise
 from .options import ReportOptions
 from .records import BDRecord, ToleranceRecord, bd_records, point_records, tolerance_records
 from .series import MeasuredSet
@@ -16,6 +17,7 @@ class Section:
     def __init__(self, measured: MeasuredSet, options: ReportOptions) -> None:
         self.set = measured
         self.title = f"{measured.setting.dataset}, {measured.setting.images} images"
+        self.advice = advise(measured, options.tolerance)
         self.points = point_records(measured)
         self.tolerances = tolerance_records(measured, options.tolerance)
         self.bd_rates: list[BDRecord] = []

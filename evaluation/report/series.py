@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...common.errors import ClipcodecError
-from ..results.curves import DECIBEL_TASKS, Curve, Example, Setting, read_curves
+from ..results.curves import BEST, DECIBEL_TASKS, SCALES, UNCOMPRESSED, Curve, Example, Setting, read_curves
 from ..statistics.set_scores import score
 
 RESAMPLES = 1000
@@ -21,12 +21,14 @@ class Series:
     draws: np.ndarray
     version: str | None = None
     held_out: bool = True
-    qualities: Sequence[int] = ()
+    qualities: Sequence[int | float] = ()
     disk_bytes: Sequence[int | None] = ()
     stored_bytes: Sequence[int | None] = ()
     codec_version: str | None = None
     in_decibels: bool = False
     is_conventional: bool = False
+    short_side: int | None = None
+    options: Sequence[str] | None = None
 
     @property
     def points(self) -> np.ndarray:
@@ -54,6 +56,11 @@ class MeasuredSet:
     def add(self, curve: Curve, weights: np.ndarray) -> None:
         """Scores a codec's curve on each draw in `weights`, which is (draws, images)."""
         self.versions[curve.codec] = curve.codec_version
+        # Every run writes this curve, so it tells of the last one.
+        if curve.codec == UNCOMPRESSED:
+            self.setting = self.setting.model_copy(
+                update=curve.setting.model_dump(include={"folder", "latest"})
+            )
         self.disk_bytes = self.disk_bytes or curve.setting.disk_bytes
         self.notes += [note for note in curve.setting.notes if note not in self.notes]
         for example in curve.examples:
@@ -72,6 +79,8 @@ class MeasuredSet:
                 curve.codec_version,
                 in_decibels=task in DECIBEL_TASKS.values(),
                 is_conventional=curve.is_conventional,
+                short_side=curve.short_side,
+                options=curve.options,
             )
 
     def tasks_starting(self, start: str) -> list[str]:
@@ -97,6 +106,28 @@ class MeasuredSet:
         if averages:
             self.tasks = {f"mean of {' and '.join(starts)}": averages} | self.tasks
         return bool(averages)
+
+    def add_best_over_scales(self) -> None:
+        """Adds `CODEC@best` for each codec that was measured at all of `SCALES`."""
+        for curves in self.tasks.values():
+            for codec in list(curves):
+                names = [codec, *(f"{codec}@{scale:g}" for scale in SCALES[1:])]
+                if all(name in curves and curves[name].version == curves[codec].version for name in names):
+                    curves[codec + BEST] = _upper_edge([curves[name] for name in names])
+
+
+def _upper_edge(curves: Sequence[Series]) -> Series:
+    """At each rate that any of the curves has, the highest of those that span it. Each draw has its own."""
+    rates = np.sort(np.concatenate([one.draws[..., 0] for one in curves], axis=1), axis=1)
+    scores = np.full(rates.shape, -np.inf)
+    for one in curves:
+        for draw, points in enumerate(one.draws):
+            bpp, score = points[points[:, 0].argsort()].T
+            spanned = np.interp(np.log(rates[draw]), np.log(bpp), score, left=-np.inf, right=-np.inf)
+            scores[draw] = np.maximum(scores[draw], spanned)
+    # Where a smaller picture scored higher on fewer bits, nobody would take the larger.
+    draws = np.stack([rates, np.maximum.accumulate(scores, axis=1)], axis=-1)
+    return replace(curves[0], draws=draws, qualities=(), codec_version=None, options=None)
 
 
 def _mean(tasks: Sequence[Series]) -> Series | None:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from itertools import chain, count
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Template
 
@@ -23,13 +24,32 @@ from .series import read_sets
 PAGE = "index.html"
 
 
-def write_report(results: Path, folder: Path | None = None, options: ReportOptions | None = None) -> str:
-    """Writes the report on a results folder, and returns its tables and notes, and where the page is."""
+class Report(NamedTuple):
+    """Each set's part, the tables and notes as text, and where the page is."""
+
+    sections: Sequence[Section]
+    text: str
+    page: Path
+
+    def __str__(self) -> str:
+        several = len(self.sections) > 1
+        advice = [
+            f"{one.title}\n{one.advice}" if several else str(one.advice)
+            for one in self.sections
+            if one.advice
+        ]
+        return "\n\n".join([f"{self.text}report: {self.page}", *advice])
+
+
+def write_report(results: Path, folder: Path | None = None, options: ReportOptions | None = None) -> Report:
+    """Writes the report on a results folder."""
     folder, options = folder or results / "report", options or ReportOptions()
     sets = read_sets(results)
     averaged = [measured.add_average(options.average) for measured in sets if options.average]
     if options.average and not any(averaged):
         raise ClipcodecError(f"no set has tasks whose names start with {' and '.join(options.average)}")
+    for measured in sets:
+        measured.add_best_over_scales()
     for path in options.curves:
         add_outside_curves(sets, path)
     curves = [(one.name, task, codec) for one in sets for task, some in one.tasks.items() for codec in some]
@@ -52,7 +72,7 @@ def write_report(results: Path, folder: Path | None = None, options: ReportOptio
     texts[PAGE] = template.render(sections=sections, note=options.note, original=UNCOMPRESSED)
     _write_files({name: text.encode() for name, text in texts.items()} | plots, folder)
     notes = "".join(f"note: {note}\n" for measured in sets for note in measured.notes)
-    return f"{texts['bd-rate.md']}\n{notes}report: {folder / PAGE}"
+    return Report(sections, f"{texts['bd-rate.md']}\n{notes}", folder / PAGE)
 
 
 def _record_files(sections: Sequence[Section]) -> dict[str, str]:

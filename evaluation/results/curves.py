@@ -11,6 +11,8 @@ from ...common.errors import ClipcodecError
 
 SUFFIX = ".curve.json"
 UNCOMPRESSED = "uncompressed"
+# After a codec's name: its best curve over these scales.
+BEST, SCALES = "@best", (1, 0.75, 0.5, 0.25)
 # The tasks whose scores are in decibels, by the option that asks for each. All others are in percent.
 DECIBEL_TASKS = {"psnr": "PSNR (dB)", "ms-ssim": "MS-SSIM (dB)"}
 
@@ -20,7 +22,8 @@ class Setting(BaseModel):
 
     `tasks` gives each score's version: its judge, its protocol and its labels.
 
-    `disk_bytes` is the room that the images' files take, in whole blocks.
+    `disk_bytes` is the room that the images' files take, in whole blocks. `folder` is where they lie, if they
+    were coded whole. `latest` names the scores of the last run, which the advice is about.
     """
 
     dataset: str
@@ -31,6 +34,8 @@ class Setting(BaseModel):
     source_bytes: int | None = None
     disk_bytes: int | None = None
     notes: list[str] = []
+    folder: str | None = None
+    latest: list[str] = []
 
     def has_images_of(self, other: "Setting") -> bool:
         """Tells whether both coded the same images in the same way."""
@@ -46,7 +51,7 @@ class Point(BaseModel):
     would take: in whole blocks, with transparency, and with the images that are stored exactly.
     """
 
-    quality: int
+    quality: int | float
     bpp: list[float]
     values: dict[str, list[Any]]
     stored_bytes: int | None = None
@@ -63,7 +68,10 @@ class Example(BaseModel):
 
 
 class Curve(BaseModel):
-    """One codec on one set: the contents of a `.curve.json` file."""
+    """One codec on one set: the contents of a `.curve.json` file.
+
+    With a `short_side`, larger pictures were shrunk, and judged so. `options` are those of `compress`.
+    """
 
     format: Literal[1, 2] = 2
     setting: Setting
@@ -74,11 +82,18 @@ class Curve(BaseModel):
     ids: list[str]
     points: list[Point]
     examples: list[Example] = []
+    short_side: int | None = None
+    options: list[str] | None = None
 
     @property
     def is_conventional(self) -> bool:
         """Whether the codec is one that was not learned. A version starts with its library's name."""
-        return self.codec_version.startswith(("Pillow ", "imagecodecs "))
+        return self.codec_version.startswith(("Pillow ", "imagecodecs ", "ffmpeg "))
+
+
+def decides_advice(task: str) -> bool:
+    """Tells whether a score must stay within the tolerance. The finer ones beside it are for curves."""
+    return task.endswith("(%)") and not task.endswith(("top-5 (%)", "predictions kept (%)"))
 
 
 def curve_path(folder: Path, codec: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from ...codec.encoder.keeping import smallest_keeping
+from ...codec.encoder.keeping import Decode, smallest_keeping
 from ...codec.images.exact import exact_file
 from ...codec.images.reading import read_image
 from ..codecs import PILLOW_CODECS
@@ -22,7 +22,6 @@ TRIALS = [
 ]
 AVIF = PILLOW_CODECS["avif"]
 Encode = Callable[[list[Image.Image], int], list[bytes]]
-Decode = Callable[[list[bytes]], list[Image.Image]]
 
 
 def benchmark_keeping(bench: Bench) -> Iterator[str]:

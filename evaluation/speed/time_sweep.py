@@ -14,13 +14,14 @@ from ..codecs import Uncompressed, load_codec
 from ..datasets import image_folder
 from ..judges.judge import Runtime
 from ..report.writing import write_report
-from ..sweep.measuring import Contender, sweep
-from ..sweep.plan import CodecPlan, SetPlan, default_workers, evaluate
+from ..sweep.codec_plans import CodecPlan, Loader
+from ..sweep.measuring import ORIGINALS, sweep
+from ..sweep.plan import MOST_WORKERS, SetPlan, measure, sharing_cores
 from ..tasks.fidelity import psnr
 from .inputs import SMALL, Bench
 from .race import Runner, Work, race
 
-IMAGES, REPORTED_IMAGES = 8, 200
+IMAGES, REPORTED_IMAGES = 16, 200
 CLASSIFIERS = ["resnet50.a1_in1k", "convnext_tiny.fb_in1k"]
 
 
@@ -45,7 +46,7 @@ def benchmark_report(bench: Bench) -> Iterator[str]:
     """Yields a table for writing a report."""
     folder, results = bench.pictures(SMALL, REPORTED_IMAGES)[0].parent, bench.scratch / "results"
     codecs = [CodecPlan(codec=name, qualities=[10, 20, 35, 50]) for name in ("avif", "webp", "jpeg")]
-    evaluate(codecs, {results: SetPlan(images=folder)}, device="cpu")
+    measure(codecs, {results: SetPlan(images=folder)}, device="cpu")
     runners: dict[str, Runner] = {
         "write_report": partial(partial, write_report, results),
         "the command, cold": bench.command("report", results, device=False),
@@ -55,11 +56,17 @@ def benchmark_report(bench: Bench) -> Iterator[str]:
 
 def _sweep(bench: Bench, folder: Path, names: list[str], classifiers: list[str]) -> Work:
     dataset, runtime = image_folder(folder), Runtime.choose(bench.device, bench.precision)
-    workers = default_workers(runtime)
-    codecs = [load_codec(name, "cpu" if workers else bench.device, bench.precision) for name in names]
-    contenders = [Contender(codec.name, codec, codec.qualities) for codec in codecs]
+    workers = min(MOST_WORKERS, bench.threads)
+    loader = Loader(bench.device, bench.precision, bench.threads // workers)
+    contenders = [ORIGINALS, *loader.contenders([CodecPlan(codec=name) for name in names])]
     tasks = SetPlan(images=folder, classifier=classifiers).tasks(dataset, runtime)
-    return partial(sweep, dataset, contenders, tasks, bench.scratch / "by function", workers)
+
+    def work() -> None:
+        with sharing_cores(workers), sweep(dataset, tasks, bench.scratch / "by function", workers) as run:
+            run.measure(contenders)
+            run.write(contenders)
+
+    return work
 
 
 def _plain_loop(bench: Bench, folder: Path, names: list[str], classifiers: list[str]) -> Work:

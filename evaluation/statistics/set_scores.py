@@ -29,6 +29,18 @@ def _ratio(tallies: Sequence[Sequence[float]], weights: np.ndarray) -> np.ndarra
     return above / below
 
 
+def _auc(tallies: Sequence[Sequence[Sequence[float]]], weights: np.ndarray) -> np.ndarray:
+    """A tally has each question's score and truth. This is how often a true one outscores a false one."""
+    scores, truths, images = np.array(
+        [(*one, image) for image, tally in enumerate(tallies) for one in tally]
+    ).T
+    order = scores.argsort()
+    _, ties = np.unique(scores[order], return_index=True)
+    copies = weights[:, images[order].astype(int)]
+    true, false = (np.add.reduceat(copies * (truths[order] == kind), ties, axis=1) for kind in (1, 0))
+    return (true * (false.cumsum(1) - false / 2)).sum(1) / true.sum(1) / false.sum(1)
+
+
 def _mean_of_defined(by_class: Sequence[np.ndarray], draws: int) -> np.ndarray:
     table = np.reshape(by_class, (-1, draws))
     return np.nansum(table, axis=0) / np.isfinite(table).sum(0)
@@ -98,6 +110,7 @@ def _ap(
 
 RULES: dict[str, Callable[[Any, np.ndarray], np.ndarray]] = {
     "ratio": _ratio,
+    "auc": _auc,
     "iou": _mean_iou,
     "coco-ap": partial(_mean_ap, 10, 101),
     "voc2007-ap": partial(_mean_ap, 1, 11),

@@ -4,56 +4,41 @@ import base64
 import io
 import math
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from ...common import processes
 from ...common.disk_blocks import on_disk
 from ...common.errors import ClipcodecError
 from ..cache import Cache, content_key, file_digest
-from ..codecs import ImageCodec, Uncompressed
+from ..codecs import LearnedCodec, Uncompressed
+from ..codecs.interface import Quality
 from ..datasets import Dataset, Sample
 from ..judges.judge import as_batch
 from ..results.curves import Curve, Example, Point, Setting
 from ..results.merging import add_curve, check_has_room
 from ..tasks.task import Task
-from .round_trips import Decoded, Variant, round_trips
+from .judging import Contender, Job, Judging
 from .storage import Lossless, compressed_on_disk, lossless_part
 
 EXAMPLES, EXAMPLE_BPP, EXAMPLE_SIDE = 2, 0.12, 448
 # Raise this when any file comes to be read as other pixels, so that its cached results are not reused.
 READING_VERSION = 2
+ORIGINALS = Contender(Uncompressed.name, Uncompressed(), Uncompressed.qualities)
 
 
-class Contender(NamedTuple):
-    """A codec, with the name and the qualities that it has in a sweep."""
-
-    name: str
-    codec: ImageCodec
-    qualities: Sequence[int]
-
-
-def sweep(
-    dataset: Dataset,
-    contenders: Sequence[Contender],
-    tasks: Sequence[Task[Any]],
-    folder: Path,
-    workers: int = 0,
-) -> None:
-    """Writes a curve for each codec into `folder`. Only what its cache lacks is computed."""
-    contenders = [Contender(Uncompressed.name, Uncompressed(), Uncompressed.qualities), *contenders]
-    for kind, names in (
-        ("codecs", [one.name.lower() for one in contenders]),
-        ("judges", [task.name for task in tasks]),
-    ):
-        if len(set(names)) < len(names):
-            raise ClipcodecError(f"two of the {kind} have the same name")
+@contextmanager
+def sweep(dataset: Dataset, tasks: Sequence[Task[Any]], folder: Path, workers: int = 1) -> Iterator["Sweep"]:
+    """Opens a results folder for one set. So many `workers` take an image each."""
+    if len({task.name for task in tasks}) < len(tasks):
+        raise ClipcodecError("two of the judges have the same name")
     notes = [*dataset.notes, *(note for task in tasks for note in task.notes)]
     setting = Setting(
         dataset=dataset.name,
@@ -69,135 +54,184 @@ def sweep(
         setting.source_bytes, setting.disk_bytes = sum(sizes), on_disk(sizes)
     check_has_room(folder, setting)
     for note in notes:
-        _tell(note)
+        tell(note)
     with closing(Cache(folder)) as cache:
-        run = _Run(dataset, {one.name: one.codec for one in contenders}, tasks, cache)
-        run.fill([Variant(one.name, quality) for one in contenders for quality in one.qualities], workers)
-        processes.gathered(None)
-        if processes.rank():
-            return
-        for contender in contenders:
-            curve = run.curve(contender, setting)
-            with cache.locked():
-                check_has_room(folder, setting)
-                if renamed := add_curve(curve, folder):
-                    _tell(
-                        f"{curve.codec} has changed since it was measured here: that curve is now '{renamed}'"
-                    )
+        yield Sweep(dataset, tasks, setting, folder, cache, workers)
 
 
-def _tell(note: str) -> None:
+def tell(note: str) -> None:
+    """Prints a note once, however many processes there are."""
     if not processes.rank():
         print(f"note: {note}", file=sys.stderr)
 
 
-class _Run:
+class Sweep:
+    """Measures codecs on one set. Only what its cache lacks is computed."""
+
     def __init__(
-        self, dataset: Dataset, codecs: Mapping[str, ImageCodec], tasks: Sequence[Task[Any]], cache: Cache
+        self,
+        dataset: Dataset,
+        tasks: Sequence[Task[Any]],
+        setting: Setting,
+        folder: Path,
+        results: Cache,
+        workers: int,
     ) -> None:
-        self._dataset, self._codecs, self._tasks, self._cache = dataset, codecs, tasks, cache
-        self._versions = {name: codec.version for name, codec in codecs.items()}
+        self.dataset, self.tasks, self.setting = dataset, tasks, setting
+        self._folder, self._cache, self._workers = folder, results, workers
+        self._judging = Judging(dataset, tasks)
+        self.failures = self._judging.failures
         self._images = [self._image_key(sample) for sample in dataset.samples]
         self._targets = [sample.target_digest() for sample in dataset.samples]
+        self._versions: dict[str, str] = {}
+        self._measured: set[tuple[str, Quality]] = set()
 
     def _image_key(self, sample: Sample) -> str:
-        facts = self._dataset.labels, self._dataset.protocol, sample.frame
+        facts = self.dataset.labels, self.dataset.protocol, sample.frame
         return content_key(file_digest(sample.path), READING_VERSION, *facts)
 
-    def _is_known(self, sample: int, variant: Variant, task: Task[Any] | None) -> bool:
-        return (task is None or task.reusable) and self._key(sample, variant, task) in self._cache
+    def _version(self, contender: Contender) -> str:
+        if contender.name not in self._versions:
+            shrunk = f", at a short side of {contender.short_side}" if contender.short_side else ""
+            self._versions[contender.name] = contender.codec.version + shrunk
+        return self._versions[contender.name]
+
+    def _key(self, sample: int, contender: Contender, quality: Quality, task: Task[Any] | None = None) -> str:
+        """Of a coding's size, or of a task's evidence on it."""
+        judge = None
+        if task:
+            judge = task.name, task.version, self._targets[sample] if task.labelled else False
+        return content_key(self._images[sample], self._version(contender), quality, judge)
+
+    def _tasks_for(self, contender: Contender) -> dict[int, Task[Any]]:
+        return {
+            index: task
+            for index, task in enumerate(self.tasks)
+            if task.takes_small or not contender.short_side
+        }
+
+    def side_by_side(self, work: Callable[..., Any], arguments: Iterable[tuple]) -> Iterator[Any]:
+        """Calls `work` in the workers' threads, and yields its results in order."""
+        threads = Parallel(self._workers, backend="threading", return_as="generator", batch_size=1)  # pyright: ignore[reportArgumentType]
+        return iter(threads(delayed(work)(*some) for some in arguments))
+
+    def measure(self, contenders: Sequence[Contender], label: str = "") -> None:
+        """Codes and judges every image at each contender's qualities. A codec that fails joins `failures`."""
+        work = {}
+        for sample in processes.own_share(range(len(self._images))):
+            jobs = (self._job(sample, one, quality) for one in contenders for quality in one.qualities)
+            if missing := list(filter(None, jobs)):
+                work[sample] = missing
+        total = sum(map(len, work.values()))
+        with tqdm(
+            desc=label or self.dataset.name,
+            total=total,
+            unit="image",
+            smoothing=0.05,
+            leave=not label,
+            disable=None if total and not processes.rank() else True,
+        ) as bar:
+            arguments = ((self.dataset.samples[sample], jobs) for sample, jobs in work.items())
+            for sample, results in zip(
+                work, self.side_by_side(self._judging.results, arguments), strict=True
+            ):
+                found = {}
+                for job, size, evidence in results:
+                    found[self._key(sample, job.contender, job.quality)] = size
+                    for index, values in evidence.items():
+                        found[self._key(sample, job.contender, job.quality, self.tasks[index])] = values
+                self._cache.store(found)
+                bar.update(len(work[sample]))
+        self._measured.update((one.name, quality) for one in contenders for quality in one.qualities)
+        for failures in processes.gathered(dict(self.failures)):
+            self.failures.update(failures)
+
+    def _job(self, sample: int, contender: Contender, quality: Quality) -> Job | None:
+        is_fresh = (contender.name, quality) in self._measured
+        missing = [
+            index
+            for index, task in self._tasks_for(contender).items()
+            if not (task.reusable or is_fresh)
+            or self._key(sample, contender, quality, task) not in self._cache
+        ]
+        if missing or self._key(sample, contender, quality) not in self._cache:
+            return Job(contender, quality, missing)
+        return None
+
+    def point(self, contender: Contender, quality: Quality) -> tuple[Point, dict[str, Task[Any]]]:
+        """Returns what was measured at one quality, and the task that gave each score."""
+        samples, values, owners = range(len(self._images)), {}, {}
+        for task in self._tasks_for(contender).values():
+            evidence = [self._cache[self._key(sample, contender, quality, task)] for sample in samples]
+            for name in evidence[0]:
+                values[name], owners[name] = [one[name] for one in evidence], task
+        bpp, stored = zip(
+            *(self._cache[self._key(sample, contender, quality)] for sample in samples), strict=True
+        )
+        point = Point(quality=quality, bpp=list(bpp), values=values, stored_bytes=sum(stored))
+        if self.setting.disk_bytes:
+            point.disk_bytes = compressed_on_disk(stored, self._lossless_parts)
+        return point, owners
 
     @cached_property
     def _lossless_parts(self) -> list[Lossless]:
         keys = [content_key("lossless part", image) for image in self._images]
-        samples = zip(keys, self._dataset.samples, strict=True)
-        self._cache.store(
-            {key: lossless_part(sample.path) for key, sample in samples if key not in self._cache}
-        )
+        samples = zip(keys, self.dataset.samples, strict=True)
+        missing = {key: (sample.path,) for key, sample in samples if key not in self._cache}
+        self._cache.store(dict(zip(missing, self.side_by_side(lossless_part, missing.values()), strict=True)))
         return [Lossless(*self._cache[key]) for key in keys]
 
-    def _key(self, sample: int, variant: Variant, task: Task[Any] | None = None) -> str:
-        """Of a variant's size, or of a task's evidence on it."""
-        judge = None
-        if task:
-            judge = task.name, task.version, self._targets[sample] if task.labelled else False
-        return content_key(self._images[sample], self._versions[variant.codec], variant.quality, judge)
+    def write(self, contenders: Sequence[Contender]) -> None:
+        """Adds the curves of those that were measured to the folder."""
+        for contender in contenders:
+            if processes.rank() or contender.name in self.failures:
+                continue
+            curve = self._curve(contender)
+            with self._cache.locked():
+                check_has_room(self._folder, self.setting)
+                if renamed := add_curve(curve, self._folder):
+                    tell(
+                        f"{curve.codec} has changed since it was measured here: that curve is now '{renamed}'"
+                    )
 
-    def fill(self, variants: Sequence[Variant], workers: int) -> None:
-        work = {}
-        for sample in processes.own_share(range(len(self._images))):
-            if missing := [
-                variant
-                for variant in variants
-                if not all(self._is_known(sample, variant, task) for task in (None, *self._tasks))
-            ]:
-                work[sample] = missing
-        total = sum(map(len, work.values()))
-        with tqdm(
-            desc=self._dataset.name,
-            total=total,
-            unit="image",
-            smoothing=0.05,
-            disable=None if total and not processes.rank() else True,
-        ) as bar:
-            for decoded in round_trips(self._dataset, self._codecs, work, workers):
-                self._cache.store(self._judged(decoded))
-                bar.update(len(decoded.variants))
-
-    def _judged(self, decoded: Decoded) -> dict[str, object]:
-        sample = self._dataset.samples[decoded.sample]
-        results: dict[str, object] = {
-            self._key(decoded.sample, variant): size
-            for variant, size in zip(decoded.variants, decoded.sizes, strict=True)
+    def _curve(self, contender: Contender) -> Curve:
+        points, owners = zip(
+            *(self.point(contender, quality) for quality in contender.qualities), strict=True
+        )
+        labels, count = content_key(self._targets)[:16], self.setting.images
+        versions = {
+            name: f"{task.version}, labels {labels}" if task.labelled else task.version
+            for name, task in owners[0].items()
         }
-        for task in self._tasks:
-            keys = [self._key(decoded.sample, variant, task) for variant in decoded.variants]
-            known = [self._is_known(decoded.sample, variant, task) for variant in decoded.variants]
-            if missing := [index for index, is_known in enumerate(known) if not is_known]:
-                target = task.target(sample, decoded.original)
-                evidence = task.judge_all(task.predict(sample, decoded.images[missing]), target)
-                results |= zip((keys[index] for index in missing), evidence, strict=True)
-        return results
-
-    def curve(self, contender: Contender, setting: Setting) -> Curve:
-        samples, points, versions = range(setting.images), [], {}
-        labels = content_key(self._targets)[:16]
-        for quality in contender.qualities:
-            variant, values = Variant(contender.name, quality), {}
-            for task in self._tasks:
-                evidence = [self._cache[self._key(sample, variant, task)] for sample in samples]
-                for name in evidence[0]:
-                    values[name] = [one[name] for one in evidence]
-                    versions[name] = f"{task.version}, labels {labels}" if task.labelled else task.version
-            bpp, stored = zip(*(self._cache[self._key(sample, variant)] for sample in samples), strict=True)
-            points.append(Point(quality=quality, bpp=list(bpp), values=values, stored_bytes=sum(stored)))
-            if setting.disk_bytes:
-                points[-1].disk_bytes = compressed_on_disk(stored, self._lossless_parts)
-        shown = dict.fromkeys(setting.images * (index + 1) // (EXAMPLES + 1) for index in range(EXAMPLES))
+        shown = dict.fromkeys(count * (index + 1) // (EXAMPLES + 1) for index in range(EXAMPLES))
         return Curve(
-            setting=setting.model_copy(update={"tasks": versions}),
+            setting=self.setting.model_copy(update={"tasks": versions, "latest": list(versions)}),
             codec=contender.name,
-            codec_version=self._versions[contender.name],
+            codec_version=self._version(contender),
             trained_through=list(contender.codec.trained_through),
             software={name: version(name) for name in ("clipcodec", "torch", "pillow")},
-            ids=[sample.id for sample in self._dataset.samples],
-            points=points,
-            examples=[self._example(contender.name, index, points) for index in shown],
+            ids=[sample.id for sample in self.dataset.samples],
+            points=list(points),
+            examples=[self._example(contender, index, points) for index in shown],
+            short_side=contender.short_side,
+            options=contender.codec.options if isinstance(contender.codec, LearnedCodec) else None,
         )
 
-    def _example(self, codec: str, index: int, points: Sequence[Point]) -> Example:
+    def _example(self, contender: Contender, index: int, points: Sequence[Point]) -> Example:
         point = min(points, key=lambda point: abs(math.log(max(point.bpp[index], 1e-9) / EXAMPLE_BPP)))
-        sample = self._dataset.samples[index]
-        key = content_key(
-            "example",
-            [self._key(index, Variant(codec, point.quality), task) for task in (None, *self._tasks)],
+        sample, side, tasks = (
+            self.dataset.samples[index],
+            contender.short_side,
+            self._tasks_for(contender).values(),
         )
-        if key not in self._cache or not all(task.reusable for task in self._tasks):
-            canvas = self._codecs[codec].round_trip(self._dataset.image(sample), point.quality).image
+        key = content_key(
+            "example", [self._key(index, contender, point.quality, task) for task in (None, *tasks)]
+        )
+        if key not in self._cache or not all(task.reusable for task in tasks):
+            picture = self.dataset.small_image(sample, side) if side else self.dataset.image(sample)
+            canvas = contender.codec.round_trip(picture, point.quality).image
             decoded = as_batch([canvas])
-            said = {
-                task.name: task.show(sample, task.predict(sample, decoded)[0], canvas) for task in self._tasks
-            }
+            said = {task.name: task.show(sample, task.predict(sample, decoded)[0], canvas) for task in tasks}
             canvas.thumbnail((EXAMPLE_SIDE, EXAMPLE_SIDE))
             file = io.BytesIO()
             canvas.save(file, "webp", quality=88)

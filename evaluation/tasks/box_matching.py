@@ -4,6 +4,7 @@ Both give the tally that `scores` turns into AP.
 """
 
 import io
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from typing import Any, Literal
@@ -20,6 +21,8 @@ from ..judges.found_objects import Detections
 
 Tally = dict[str, tuple[int, list[tuple[float, int, int]]]]
 VOC_OVERLAP = 0.5
+# pycocotools prints, and all threads share the standard output that silences it.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def match_voc(found: Detections, objects: Sequence[LabelledBox]) -> Tally:
@@ -76,7 +79,7 @@ class CocoMatcher:
             "categories": [],
             "annotations": annotations,
         }
-        with redirect_stdout(io.StringIO()):
+        with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()):
             index.createIndex()
         return index
 
@@ -93,7 +96,7 @@ class CocoMatcher:
         )
         evaluation.params.catIds = list(range(len(self._labels)))
         evaluation.params.areaRng = evaluation.params.areaRng[:1]
-        with redirect_stdout(io.StringIO()):
+        with _ONE_AT_A_TIME, redirect_stdout(io.StringIO()):
             evaluation.evaluate()
         bits = 1 << np.arange(len(evaluation.params.iouThrs))
         for label, result in zip(self._labels, evaluation.evalImgs, strict=True):

@@ -15,7 +15,7 @@ from ..judges.found_objects import Detections
 from ..judges.judge import Runtime
 from ..statistics.set_scores import Evidence
 from .box_matching import CocoMatcher, as_coco_objects, match_voc
-from .task import Task
+from .task import Size, Task
 
 
 class Detection(Task[Detections]):
@@ -68,6 +68,12 @@ class Detection(Task[Detections]):
         if self.labelled:
             return CocoMatcher(size, self._coco_objects(sample))
         return CocoMatcher(size, as_coco_objects(self.predict(sample, original)[0].confident()))
+
+    def prediction_in(self, target: Any) -> None:
+        return None
+
+    def enlarged(self, prediction: Detections, shown: Size, size: Size) -> Detections:
+        return prediction.resized(shown, size)
 
     def judge(self, prediction: Detections, target: Any) -> dict[str, Evidence]:
         if self._voc_rule:

@@ -24,6 +24,8 @@ def psnr(reference: Image.Image, decoded: Image.Image) -> float:
 class Fidelity(Task[Tensor]):
     """Closeness to the original's pixels, in decibels: of the squared error, or of 1 − MS-SSIM."""
 
+    takes_small = False
+
     def __init__(self, kind: str, runtime: Runtime) -> None:
         super().__init__(DECIBEL_TASKS[kind], "8-bit RGB, mean over images", labelled=False)
         self._measure, self._runtime = MEASURES[kind], runtime

@@ -1,12 +1,15 @@
 """What a user's function returned, as one of the kinds that can be scored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import torch
+from PIL import Image
 from torch import Tensor
 
+from ...common.errors import ClipcodecError
 from ..judges.found_objects import Detections
 
 
@@ -15,6 +18,24 @@ class Output(NamedTuple):
 
     kind: Literal["nothing", "text", "a decision", "detections", "a class map", "numbers", "classes"]
     value: Any
+
+
+def output_of(function: Callable[[Image.Image], Any], image: Image.Image, who: str) -> Output:
+    """Calls a user's function on a copy of the image. An error starts with `who`."""
+    with torch.no_grad():
+        returned = function(image.copy())
+    try:
+        return as_output(returned)
+    except ValueError as error:
+        raise ClipcodecError(f"{who}: {error}") from error
+
+
+def cosine_of(first: np.ndarray, second: np.ndarray) -> float:
+    """Returns the cosine of two arrays of any scale. Two of zeros are alike."""
+    if not (first.any() and second.any()):
+        return float(first.any() == second.any())
+    first, second = (values.ravel() / np.abs(values).max() for values in (first, second))
+    return float(first @ second / np.linalg.norm(first) / np.linalg.norm(second))
 
 
 def as_output(returned: Any) -> Output:

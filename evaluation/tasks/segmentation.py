@@ -1,19 +1,23 @@
 """Mean intersection over union of class maps."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 from torch import Tensor
 
+from ...common.errors import some_of
 from ..cache import content_key
 from ..datasets import Dataset, Sample
-from ..datasets.class_maps import IGNORED
-from ..datasets.class_names import BACKGROUND, VOC_CLASSES, class_name, match_classes
+from ..datasets.class_maps import IGNORED, Legend
+from ..datasets.class_names import ALL_OTHERS, BACKGROUND, VOC_CLASSES, class_name, match_classes
+from ..datasets.coco import has_masks, mask_of
+from ..judges.found_objects import resized_map
 from ..judges.segmenters import Segmenter
 from ..statistics.set_scores import Evidence
-from .task import Task
+from .task import Size, Task
 
 
 def iou_tally(prediction: np.ndarray, target: np.ndarray) -> Evidence:
@@ -33,10 +37,20 @@ class Segmentation(Task[np.ndarray]):
     """Mean intersection over union of a segmenter's class maps."""
 
     def __init__(self, model: Segmenter, dataset: Dataset, renames: Mapping[str, str]) -> None:
-        super().__init__(model.name, model.version, dataset.labels == "class-maps")
+        super().__init__(model.name, model.version, dataset.labels == "class-maps" or has_masks(dataset))
         self._model, self._legend = model, dataset.legend
         self._classes, self._indices = model.classes, np.arange(len(model.classes))
-        if self.labelled:
+        self._from_objects = self.labelled and dataset.labels == "coco-objects"
+        if self._from_objects:
+            self._legend = Legend([BACKGROUND, *dataset.classes])
+            self._match(dataset, {ALL_OTHERS: BACKGROUND, **renames})
+            if unknown := [
+                name for name, index in zip(dataset.classes, self._of_labels[1:], strict=False) if not index
+            ]:
+                self.notes.append(
+                    f"{self.name} does not know {some_of(unknown)}, so those count as background"
+                )
+        elif self.labelled:
             self._match(dataset, renames)
 
     def _match(self, dataset: Dataset, renames: Mapping[str, str]) -> None:
@@ -62,7 +76,21 @@ class Segmentation(Task[np.ndarray]):
     def target(self, sample: Sample, original: Tensor) -> np.ndarray:
         if not self.labelled:
             return super().target(sample, original)
+        if self._from_objects:
+            return self._painted(sample.target)
         return self._of_labels[self._legend.read(sample.target)]
+
+    def _painted(self, target: dict[str, Any]) -> np.ndarray:
+        """Small objects lie on large ones. An object that counts as background hides nothing."""
+        masks = [(mask_of(entry, target["size"]), entry["label"]) for entry in target["objects"]]
+        painted = np.zeros(target["size"], int)
+        for mask, label in sorted(masks, key=lambda pair: -int(pair[0].sum())):
+            if index := self._of_labels[self._legend.names.index(label)]:
+                painted[mask] = index
+        return painted
+
+    def enlarged(self, prediction: np.ndarray, shown: Size, size: Size) -> np.ndarray:
+        return resized_map(prediction, size)
 
     def judge(self, prediction: np.ndarray, target: np.ndarray) -> dict[str, Evidence]:
         return {f"{self.name} mIoU {'(%)' if self.labelled else 'kept (%)'}": iou_tally(prediction, target)}

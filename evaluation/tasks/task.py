@@ -11,6 +11,7 @@ from ..datasets import Sample
 from ..statistics.set_scores import Evidence
 
 Prediction = TypeVar("Prediction")
+Size = tuple[int, int]
 
 
 def all_or_nothing(is_right: bool) -> float:
@@ -24,9 +25,10 @@ class Task(ABC, Generic[Prediction]):
     Without labels, the prediction on the original stands in for them, and a score's name says "kept".
 
     `notes` tell the user what was left out. Evidence that is not `reusable` is computed afresh in each run.
+    A task that `takes_small` can judge a picture that was shrunk, without enlarging it.
     """
 
-    reusable = True
+    reusable = takes_small = True
 
     def __init__(self, name: str, version: str, labelled: bool) -> None:
         self.name, self.version, self.labelled = name, version, labelled
@@ -47,6 +49,14 @@ class Task(ABC, Generic[Prediction]):
     def target(self, sample: Sample, original: Tensor) -> Any:
         """Returns what predictions are judged against. `original` is a batch of one image."""
         return sample.target if self.labelled else self.predict(sample, original)[0]
+
+    def prediction_in(self, target: Any) -> Prediction | None:
+        """Returns the prediction on the original, if the target holds it."""
+        return None if self.labelled else target
+
+    def enlarged(self, prediction: Prediction, shown: Size, size: Size) -> Prediction:
+        """Moves a prediction on a picture of the size `shown` into the frame of the original."""
+        return prediction
 
     def show(self, sample: Sample, prediction: Prediction, canvas: Image.Image) -> str:
         """Draws a prediction on the image, or returns it in words."""

@@ -3,10 +3,8 @@
 import inspect
 import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
@@ -14,15 +12,14 @@ from torchvision.transforms.v2.functional import to_pil_image
 
 from ...common.errors import ClipcodecError
 from ...common.importing import import_named
-from ...metric.measure import cosine
 from ..cache import content_key, file_digest
 from ..codecs import PILLOW_CODECS
 from ..datasets import Dataset, Sample
 from ..statistics.set_scores import Evidence
 from .box_matching import CocoMatcher, as_coco_objects
-from .output_kinds import Output, as_output, plain
+from .output_kinds import Output, cosine_of, output_of, plain
 from .segmentation import iou_tally
-from .task import Task, all_or_nothing
+from .task import Size, Task, all_or_nothing
 
 PROBES, PROBE_QUALITY = 8, 10
 
@@ -44,19 +41,26 @@ class UsersFunction(Task[Output]):
             image = dataset.image(sample)
             worse = PILLOW_CODECS["jpeg"].round_trip(image, PROBE_QUALITY).image
             probes += [self._output(sample, image), self._output(sample, worse)]
-        self._kind = probes[0].kind
+        self._kind, self.takes_small = probes[0].kind, probes[0].kind != "a class map"
+        if self._kind == "numbers":
+            self.takes_small = self._has_one_shape(
+                dataset.samples[0], dataset.image(dataset.samples[0]), probes[0]
+            )
         stated = getattr(self._call, "version", None)
         facts = file_digest(Path(inspect.getfile(module))), plain(probes), str(stated)
         super().__init__(name, f"source and outputs {content_key(*facts)[:16]}", labelled=False)
         self.reusable = stated is not None
 
-    def _output(self, sample: Sample, image: Image.Image) -> Output:
-        with torch.no_grad():
-            returned = self._call(image)
+    def _has_one_shape(self, sample: Sample, image: Image.Image, whole: Output) -> bool:
+        """Whether the numbers are an embedding, and not a map that shrinks with the image."""
         try:
-            return as_output(returned)
-        except ValueError as error:
-            raise ClipcodecError(f"{self.name}, on {sample.id}: {error}") from error
+            return np.shape(self._output(sample, image.reduce(2)).value) == whole.value.shape
+        # A function that takes one size alone may fail in any way.
+        except Exception:
+            return False
+
+    def _output(self, sample: Sample, image: Image.Image) -> Output:
+        return output_of(self._call, image, f"{self.name}, on {sample.id}")
 
     def predict(self, sample: Sample, images: Tensor) -> list[Output]:
         return [self._output(sample, to_pil_image(image)) for image in images]
@@ -72,6 +76,15 @@ class UsersFunction(Task[Output]):
                 f"{self.name} returns {self._kind} at first, and {output.kind} for {sample.id}"
             )
         return output
+
+    def prediction_in(self, target: Output) -> None:
+        # A second call shows a function that does not agree with itself.
+        return None
+
+    def enlarged(self, prediction: Output, shown: Size, size: Size) -> Output:
+        if prediction.kind == "detections":
+            return prediction._replace(value=prediction.value.resized(shown, size))
+        return prediction
 
     def judge(self, prediction: Output, target: Output) -> dict[str, Evidence]:
         given, wanted = prediction.value, target.value
@@ -90,12 +103,7 @@ class UsersFunction(Task[Output]):
             return {f"{self.name} box AP kept (%)": {"coco-ap": matcher.match(given, "bbox")}}
         if target.kind == "a class map":
             return {f"{self.name} mIoU kept (%)": iou_tally(given, wanted)}
-        return {f"{self.name} cosine (%)": 100 * cosine(*_unit_scale(given, wanted)).item()}
+        return {f"{self.name} cosine (%)": 100 * cosine_of(given, wanted)}
 
     def show(self, sample: Sample, prediction: Output, canvas: Image.Image) -> str:
         return str(prediction.value)[:80] if prediction.kind in ("text", "a decision") else ""
-
-
-def _unit_scale(*arrays: Any) -> list[Tensor]:
-    """`cosine` would take very small numbers for zeros, and very large ones would overflow."""
-    return [torch.from_numpy(values.ravel() / (np.abs(values).max() or 1)) for values in arrays]

@@ -70,6 +70,8 @@ HALVES = np.arange(100).reshape(10, 10) // 50
         ("classes", np.array([3.0, 1]), np.array([2.0, 1]), True),
         ("classes", np.array([3.0, 1]), np.array([1.1, 1]), False),
         ("classes", np.array([1.1, 1]), np.array([1.2, 1]), True),
+        ("classes", np.array([1.2, 1]), np.array([1.15, 1]), True),
+        ("classes", np.array([1.2, 1]), np.array([1.05, 1]), False),
         ("detections", boxes(), boxes((0, 0.6, "cat")), True),
         ("detections", boxes(), boxes((0, 0.9, "cat")), False),
         ("detections", boxes((0, 0.9, "cat")), boxes((2, 0.6, "cat")), True),
@@ -133,9 +135,10 @@ def test_a_threshold_is_met_and_a_job_resumes(cli, folder):
 
 def test_what_no_quality_keeps_loses_nothing(cli, folder):
     keep = "--keep", "judges_to_keep:checksum"
-    assert "no quality keeps the answer for 5" in cli("compress", folder, "-o", "exact", *keep)[1]
-    assert unpack(Path("exact/0.clc").read_bytes()).exact
-    assert Image.open("exact/0.clc").tobytes() == Image.open(folder / "0.png").tobytes()
+    Image.open(folder / "0.png").save("a.bmp")
+    assert "no quality keeps the answer for 1" in cli("compress", "a.bmp", *keep)[1]
+    assert unpack(Path("a.clc").read_bytes()).exact
+    assert Image.open("a.clc").tobytes() == Image.open("a.bmp").tobytes()
     assert "no quality keeps the answer for 5" in cli("compress", folder, "-o", "tars", "--pack", *keep)[1]
     with tarfile.open(next(Path("tars").glob("*.tar"))) as tar:
         assert tar.extractfile("0.png").read() == (folder / "0.png").read_bytes()
@@ -166,3 +169,13 @@ def test_a_detector_and_a_segmenter_are_known_by_name(codec, photo):
     wanted, answer = keep.answers([small, codec.decompress(codec.compress(small, keep=keep))])
     assert [one.output.kind for one in wanted] == ["detections", "a class map"]
     assert "person" in answer[0].output.value.confident().labels and keep.keeps(answer, wanted)
+
+
+def test_a_photo_that_no_quality_keeps_never_grows(cli, folder, photo):
+    Path("camera").mkdir()
+    photo.resize((64, 64)).save("camera/a.jpg")
+    for output in (["-o", "kept"], ["-o", "kept"], []):
+        status, said, _ = cli("compress", "camera", *output, "--keep", "judges_to_keep:checksum")
+        assert status == 0 and "no quality keeps the answer for 1" in said
+    assert Path("kept/a.jpg").read_bytes() == Path("camera/a.jpg").read_bytes()
+    assert not list(Path().rglob("*.clc"))

@@ -9,10 +9,12 @@ from clipcodec.codec import ClipcodecError
 from clipcodec.codec.training.crops import _read_with_boxes
 from clipcodec.evaluation.datasets import open_dataset
 from clipcodec.evaluation.datasets.class_names import VOC_CLASSES
+from clipcodec.evaluation.datasets.questions import about_objects
 from clipcodec.evaluation.judges.found_objects import Detections, encode_masks
 from clipcodec.evaluation.judges.judge import as_batch
 from clipcodec.evaluation.statistics.set_scores import score
 from clipcodec.evaluation.sweep import plan
+from clipcodec.evaluation.tasks.classification import Classification
 from clipcodec.evaluation.tasks.detection import Detection
 from clipcodec.evaluation.tasks.segmentation import Segmentation
 from PIL import Image
@@ -244,10 +246,122 @@ def test_a_list_is_joined_by_path():
 
 def test_labels_of_another_kind_than_the_judges_are_mentioned(runtime, monkeypatch):
     monkeypatch.setattr(plan, "load_segmenter", lambda *_: Segmenter())
-    (task,) = plan.SetPlan(images="set", segmenter=["any"], fidelity=[]).tasks(coco(), runtime)
+    (task,) = plan.SetPlan(images="set", segmenter=["any"], fidelity=[]).tasks(voc(), runtime)
     assert not task.labelled and "by agreement" in task.notes[0]
 
 
 def test_an_object_needs_a_name(detect):
     with pytest.raises(ClipcodecError, match="no class name"):
         detect(voc(xml=XML.replace("person", "")))
+
+
+COCO_FILE = {
+    "images": [{"id": 0, "file_name": "a.jpg", "width": 40, "height": 30}],
+    "categories": [{"id": 0, "name": "things"}, {"id": 1, "name": "person"}],
+    "annotations": [{"image_id": 0, "category_id": 1, "bbox": [4, 2, 20, 10], "segmentation": []}],
+}
+BOX = f"1 0.35 {7 / 30} 0.5 {1 / 3}"
+POLYGON = "1 " + " ".join(str(x / side) for x, side in zip(OUTLINE, (40, 30) * 4, strict=True))
+NAMES = "names: [no, person]\n"
+
+
+def coco_file(name):
+    return json.dumps(COCO_FILE).replace("a.jpg", name)
+
+
+@pytest.mark.parametrize(
+    ("image", "files"),
+    [
+        ("valid/a.jpg", {"valid/_annotations.coco.json": coco_file("a.jpg")}),
+        ("images/default/a.jpg", {"annotations/instances_default.json": coco_file("a.jpg")}),
+        ("images/a.jpg", {"result.json": coco_file("images/a.jpg")}),
+        ("images/a.jpg", {"result.json": coco_file("../../media/upload/1/a.jpg")}),
+        ("valid/a.jpg", {"valid/a.xml": XML}),
+        ("images/a.jpg", {"Annotations/a.xml": XML}),
+        ("valid/images/a.jpg", {"data.yaml": f"{NAMES}val: ../valid/images", "valid/labels/a.txt": BOX}),
+        ("images/a.jpg", {"classes.txt": "no\r\nperson\r\n", "labels/a.txt": f"\ufeff{BOX}\r\n\r\n"}),
+        ("obj_train_data/a.jpg", {"obj.names": "no\nperson", "obj_train_data/a.txt": BOX}),
+        (
+            "images/val/a.jpg",
+            {"data.yaml": "path: /gone\nval: images/val\nnames: {1: person}", "labels/val/a.txt": BOX},
+        ),
+        (
+            "images/train/a.jpg",
+            {
+                "data.yaml": f"{NAMES}train: train.txt\nkpt_shape: [1, 3]",
+                "train.txt": "data/images/train/a.jpg",
+                "labels/train/a.txt": f"{BOX} 0.1 0.1 2",
+            },
+        ),
+    ],
+)
+def test_exports_are_found_and_score_as_the_clean_set(detect, image, files):
+    photo(f"set/{image}")
+    for name, text in files.items():
+        write(f"set/{name}", text)
+    dataset = open_dataset(Path("set"), ["detector"])
+    assert dataset.classes == ["person"] and detect(dataset)[0] == [100]
+
+
+def yolo(line, orientation=1, description=f"{NAMES}val: images"):
+    photo("set/images/a.jpg", orientation)
+    write("set/labels/a.txt", line)
+    write("set/data.yaml", description)
+    return open_dataset(Path("set"), ["detector"])
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_yolos_polygons_are_masks_on_the_upright_photo(detect, orientation):
+    assert detect(yolo(POLYGON, orientation))[0] == [100, 100]
+
+
+@pytest.mark.parametrize(
+    "line", ["1 14 7 20 10", "2 .1 .1 .1 .1", "1 .1 .1 .1 .1 .9", "1 nan .1 .1 .1", "1", "a"]
+)
+def test_a_wrong_yolo_line_is_named(line):
+    with pytest.raises(ClipcodecError, match=r"a\.txt"):
+        yolo(line)
+
+
+@pytest.mark.parametrize("description", ["", "names: [a", "val: images", f"{NAMES}val: gone"])
+def test_a_wrong_yolo_description_is_explained(description):
+    with pytest.raises(ClipcodecError, match=r"needs `names`|missing"):
+        yolo(BOX, description=description)
+
+
+def test_objects_masks_are_a_class_map_of_what_the_segmenter_knows():
+    dataset = coco({}, {"category_id": 2, "segmentation": [[4, 2, 9, 2, 9, 9]]})
+    task = Segmentation(Segmenter(), dataset, {})
+    assert np.array_equal(task.target(dataset.samples[0], None), 15 * INSIDE) and "forklift" in task.notes[0]
+
+
+class FirstClass:
+    name, version, classes = "judge", "1", ("Tabby cat", "dog")
+
+
+@pytest.mark.parametrize(
+    ("folders", "renames", "scores"),
+    [
+        (("val/tabby_cat", "val/dog"), {}, [0, 100]),
+        (("cats", "pups"), {"cats": "tabby cat", "pups": "dog"}, [100, 0]),
+        (("dog", "holiday"), {}, None),
+    ],
+)
+def test_folders_are_classes_where_the_judge_knows_them(folders, renames, scores):
+    for folder in folders:
+        photo(f"set/{folder}/a.jpg")
+    dataset = open_dataset(Path("set"), ["classifier"])
+    task = Classification(FirstClass(), dataset, renames)
+    if scores:
+        assert [whole(task.judge(np.array([1, 0]), sample.target))[0] for sample in dataset.samples] == scores
+    else:
+        assert not task.labelled and "holiday" in task.notes[0]
+
+
+def test_questions_are_made_from_objects():
+    dataset = coco()
+    dataset.classes = ["apple", "person"]
+    assert [(text, answers[right]) for text, answers, right in about_objects(dataset)["a.jpg"]] == [
+        ("Is there a person in the image?", "Yes"),
+        ("Is there an apple in the image?", "No"),
+    ]

@@ -112,7 +112,7 @@ def test_both_kinds_of_question(cli):
         {"ratio": [2, 3]}
     ]
     Path("out").rename("earlier")
-    assert evidence("set") == {"SmolVLM-256M-Instruct accuracy (%)": [{"ratio": [1, 1]}]}
+    assert evidence("set")["SmolVLM-256M-Instruct accuracy (%)"] == [{"ratio": [1, 1]}]
 
 
 def saved(tmp_path, architecture, change, **options):

@@ -10,6 +10,7 @@ from clipcodec.evaluation.tasks.box_matching import CocoMatcher, as_coco_objects
 from clipcodec.evaluation.tasks.segmentation import iou_tally
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy.stats import mannwhitneyu
 
 LABELS, SIDE = ["cat", "dog", "cow"], 64
 
@@ -114,3 +115,17 @@ def test_miou_pools_pixels_over_images_and_skips_the_void():
 def test_a_voc_hit_needs_half_the_union(height, expected):
     found = detections([(0, 0, 10, height)], [1], ["cat"])
     assert whole([{"voc2012-ap": match_voc(found, [LabelledBox("cat", (0, 0, 10, 10), False)])}]) == expected
+
+
+def test_auc_is_mann_and_whitneys_on_each_draw():
+    random = np.random.default_rng(0)
+    questions = np.stack([random.integers(5, size=(6, 4)), np.tile([0, 1], (6, 2))], axis=-1)
+    weights = random.integers(1, 4, (3, 6))
+    for found, copies in zip(
+        score([{"auc": one.tolist()} for one in questions], weights), weights, strict=True
+    ):
+        scores, truths = np.concatenate(questions.repeat(copies, 0)).T
+        pairs = (truths == 1).sum() * (truths == 0).sum()
+        assert found == pytest.approx(
+            100 * mannwhitneyu(scores[truths == 1], scores[truths == 0]).statistic / pairs
+        )

@@ -89,7 +89,7 @@ def test_only_what_is_new_is_computed(cli, photos, coded):
 
 
 def test_a_killed_run_resumes(cli, photos, coded, monkeypatch):
-    counting = PillowCodec.round_trip
+    counting, command = PillowCodec.round_trip, (*JPEG_ALONE, "--workers", 1)
 
     def dying(*arguments):
         if len(coded) == 20:
@@ -98,9 +98,9 @@ def test_a_killed_run_resumes(cli, photos, coded, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(PillowCodec, "round_trip", dying)
-        assert cli(*JPEG_ALONE)[0] == 130
+        assert cli(*command)[0] == 130
     coded.clear()
-    assert cli(*JPEG_ALONE)[0] == 0 and len(coded) == 2 * 6 + 2
+    assert cli(*command)[0] == 0 and len(coded) == 2 * 6 + 2
 
 
 def test_changed_weights_or_images_are_never_taken_for_the_old(cli, photos):
@@ -225,8 +225,9 @@ def test_names_stay_text(cli, photo):
 def test_the_demo(cli):
     status, output, _ = cli("demo")
     assert status == 0 and str(Path("clipcodec-demo/report/index.html")) in output
+    assert "the same answer on" in output and "clipcodec compress" in output.splitlines()[-1]
     curves, task = read_curves("clipcodec-demo/results"), "resnet50.a1_in1k predictions kept (%)"
-    assert curves.keys() == {"uncompressed", "clipsim", "avif", "avif-ssim", "webp", "jpeg"}
+    assert curves.keys() >= {"uncompressed", "clipsim", "avif", "avif-ssim", "webp", "jpeg"}
     kept = [
         sum(point.values[task]) / 20 for name in ("clipsim", "uncompressed") for point in curves[name].points
     ]

@@ -20,6 +20,7 @@ LOADERS = {
     ("folder", "labels", "options", "scores"),
     [
         ("control/coco", None, BOXES, [76.7]),
+        *((f"export-labels-ignored/{name}", None, BOXES, [76.7]) for name in ("cvat", "roboflow", "yolo")),
         ("class-names-unmatched", "labels.json", (*BOXES, "--classes", "pedestrian=person"), [76.7]),
         # This photo was made a JPEG on its side, so its pixels differ a little from the control's.
         ("exif-turned-labels/coco", "upright-size.json", BOXES, [73.3]),
