@@ -67,7 +67,9 @@ def test_the_examples_run(cli, readers_files, page, monkeypatch):
     for skipped, language, block in blocks(page):
         if skipped or language == "text":
             continue
-        if language == "python":
+        if language == "python" and block.startswith("# ") and block.split()[1].endswith(".py"):
+            Path(block.split()[1]).write_text(block, encoding="utf-8")
+        elif language == "python":
             exec(block, {})
         elif language == "toml":
             Path(block.split()[1]).write_text(

@@ -7,6 +7,8 @@ from PIL import Image
 
 # Most answers survive a low quality, so the search climbs. A lucky low one is found that way, too.
 LADDER = (0, 7, 15, 24, 35, 47, 60, 75, 90, 100)
+# An answer that hangs on fine texture comes and goes with the quality, and giving up costs far more bytes.
+SECOND_CHANCES = (11, 19, 29, 41, 53, 67, 71, 80, 85, 88, 92, 94, 96, 98, 99)
 CLOSE_ENOUGH = 4  # qualities
 
 Decode = Callable[[list[bytes]], list[Image.Image]]
@@ -32,6 +34,11 @@ def _qualities_to_try() -> Generator[int, bool, None]:
         if (yield kept):
             break
         failed = kept
+    else:
+        for kept in SECOND_CHANCES:
+            if (yield kept):
+                return
+        return
     while kept - failed > CLOSE_ENOUGH:
         middle = (failed + kept) // 2
         if (yield middle):

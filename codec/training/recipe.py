@@ -21,7 +21,7 @@ class Term(BaseModel, extra="forbid"):
     through: str | None = None
     weight: PositiveFloat = 1.0
     images: PositiveInt | None = None
-    zoom: float = Field(1.0, ge=0.25, le=8)
+    zoom: float = Field(default=1.0, ge=0.25, le=8)
 
     @field_validator("name")
     @classmethod

@@ -97,7 +97,7 @@ def from_name(name: str) -> UsersCodec:
     """Builds the codec of the class or factory `module:name`."""
     module, factory = import_named(name)
     with _as_its_failure():
-        codec = factory() if inspect.isclass(factory) or not hasattr(factory, "compress") else factory
+        codec: Any = factory() if inspect.isclass(factory) or not hasattr(factory, "compress") else factory
     return UsersCodec(codec, name.partition(":")[2], file_digest(Path(inspect.getfile(module))))
 
 

@@ -81,7 +81,7 @@ def _labels_of(image: Path) -> Path:
     return Path(*parts)
 
 
-def _sample(root: Path, image: Path, names: dict[int, str], has_keypoints: bool) -> Sample:
+def _sample(root: Path, image: Path, names: dict[Any, str], has_keypoints: bool) -> Sample:
     check_listed(image)
     size, orientation = read_frame(image)
     # ultralytics turns a photo upright as it reads it.
@@ -92,7 +92,7 @@ def _sample(root: Path, image: Path, names: dict[int, str], has_keypoints: bool)
             kind, *shares = map(float, line.split())
             objects.append(
                 {"label": names[kind]} | _object(shares[:4] if has_keypoints else shares, width, height)
-            )  # pyright: ignore[reportArgumentType]
+            )
         except (ValueError, KeyError) as error:
             raise ClipcodecError(
                 f"{file}: '{line:.40}' is not a known class's number and a box or a polygon, "

@@ -8,6 +8,7 @@ from PIL import Image
 from pycocotools import mask as run_lengths
 
 CONFIDENT = 0.5
+SURE = 0.75  # an answer below this may come or go with an invisible change
 
 
 class Detections(NamedTuple):

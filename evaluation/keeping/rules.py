@@ -11,11 +11,10 @@ from rapidfuzz.distance import Levenshtein
 from scipy.optimize import linear_sum_assignment
 from torchvision.ops import box_iou
 
-from ..judges.found_objects import CONFIDENT, Detections, resized_map
+from ..judges.found_objects import CONFIDENT, SURE, Detections, resized_map
 from ..tasks.output_kinds import Output, cosine_of
 from ..tasks.segmentation import iou_tally
 
-SURE = 0.75  # a box between `CONFIDENT` and this may come or go
 SCORE_MARGIN = 0.05
 NEAR_TIE = 0.5  # of the original's lead, where that is small. No quality could be sure to keep all of it.
 SPARE = 0.1  # of what a threshold leaves to 1
@@ -59,7 +58,8 @@ def _lead(logits: np.ndarray, top: np.integer) -> float:
 
 def _are_found(some: Detections, sure: float, others: Detections, likely: float, least: float) -> bool:
     """Whether each box that is `sure` has one of its own among the others that are `likely`."""
-    overlaps = box_iou(*(torch.tensor(one.boxes).double().view(-1, 4) for one in (some, others))).numpy()
+    first, second = (torch.tensor(one.boxes).double().view(-1, 4) for one in (some, others))
+    overlaps = box_iou(first, second).numpy()
     is_alike = np.array(some.labels, str)[:, None] == np.array(others.labels, str)
     fits = ((overlaps >= least) & is_alike)[some.scores >= sure][:, others.scores >= likely]
     return fits[linear_sum_assignment(fits, maximize=True)].sum() == len(fits)

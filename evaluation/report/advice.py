@@ -14,8 +14,6 @@ from .comparing import comparable, lowest_within
 from .records import NO_SIGNAL
 from .series import MeasuredSet, Series
 
-COUNTED = (" top-1 kept (%)", " outputs kept (%)")
-
 
 @dataclass
 class Advice:
@@ -57,8 +55,9 @@ def advise(measured: MeasuredSet, tolerance: float) -> Advice | None:
     if not tasks or not any(series.options is not None for series in next(iter(tasks.values())).values()):
         return None
     for name, curves in tasks.items():
-        if not curves[UNCOMPRESSED].points[0, 1] > tolerance:
-            return Advice([f"No advice on {name.removesuffix(' (%)')}: {NO_SIGNAL}."])
+        if not (original := curves[UNCOMPRESSED].points[0, 1]) > tolerance:
+            reason = "the judge is sure of nothing in the originals" if np.isnan(original) else NO_SIGNAL
+            return Advice([f"No advice on {name.removesuffix(' (%)')}: {reason}."])
     ours = _smallest(tasks, tolerance, lambda series: series.options is not None)
     avif = _smallest(tasks, tolerance, _is_avif)
     images, within = measured.setting.images, f"within {tolerance:g} points of the originals"
@@ -85,7 +84,7 @@ def advise(measured: MeasuredSet, tolerance: float) -> Advice | None:
             lines.append(f"AVIF {best}, so this is {_change(ours.bytes, avif.bytes)}.")
     elif any(map(_is_avif, next(iter(tasks.values())).values())):
         lines.append("No measured setting of AVIF stays within that.")
-    lines += [_kept(name, curves, ours, images) for name, curves in tasks.items()]
+    lines += [_kept(name, measured.tasks, ours) for name in tasks]
     command = _command(measured.setting.folder, ours) if measured.setting.folder and saves_room else None
     if not saves_room:
         lines.insert(0, "Keep your files: compressing them would save no room.")
@@ -119,15 +118,17 @@ def _smallest(
     return min(choices, key=lambda choice: choice.bytes, default=None)
 
 
-def _kept(task: str, curves: Mapping[str, Series], choice: _Choice, images: int) -> str:
-    series, original = curves[choice.codec], curves[UNCOMPRESSED]
+def _kept(task: str, tasks: Mapping[str, Mapping[str, Series]], choice: _Choice) -> str:
+    series, original = tasks[task][choice.codec], tasks[task][UNCOMPRESSED]
+    if (judge := task.removesuffix(" sure answers kept (%)")) != task:
+        every = tasks[f"{judge} top-1 kept (%)"][choice.codec]
+        return (
+            f"{judge} gives the same answer on {_count(series, choice)} that it was sure of "
+            f"{_interval(series, choice)}, and on {_count(every, choice)} in all."
+        )
+    if (judge := task.removesuffix(" outputs kept (%)")) != task:
+        return f"{judge} gives the same answer on {_count(series, choice)} {_interval(series, choice)}."
     scores = series.draws[:, series.qualities.index(choice.quality), 1]
-    if suffix := next((suffix for suffix in COUNTED if task.endswith(suffix)), None):
-        # A bootstrap would call 20 of 20 certain.
-        same = round(scores[0] * images / 100)
-        low, high = binomtest(same, images).proportion_ci(method="wilson")
-        interval = f"95% interval: {100 * low:.0f}% to {100 * high:.0f}%"
-        return f"{task.removesuffix(suffix)} gives the same answer on {same} of {images} ({interval})."
     before = original.points[0, 1]
     words = f"{task.removesuffix(' (%)')} is {scores[0]:.1f}, against {before:.1f} on the originals"
     changes = (scores - original.draws[:, 0, 1])[1:]
@@ -135,6 +136,20 @@ def _kept(task: str, curves: Mapping[str, Series], choice: _Choice, images: int)
         return f"{words}."
     low, high = np.nanpercentile(changes, [2.5, 97.5])
     return f"{words} (95% interval of the change: {low:+.1f} to {high:+.1f})."
+
+
+def _same(series: Series, choice: _Choice) -> int:
+    return round(series.points[series.qualities.index(choice.quality), 1] * series.out_of / 100)
+
+
+def _count(series: Series, choice: _Choice) -> str:
+    return f"{_same(series, choice)} of {series.out_of}"
+
+
+def _interval(series: Series, choice: _Choice) -> str:
+    """Wilson's, since a bootstrap would call 20 of 20 certain."""
+    low, high = binomtest(_same(series, choice), series.out_of).proportion_ci(method="wilson")
+    return f"(95% interval: {low:.0%} to {high:.0%})"
 
 
 def _command(folder: str, choice: _Choice) -> str:

@@ -29,6 +29,8 @@ class Series:
     is_conventional: bool = False
     short_side: int | None = None
     options: Sequence[str] | None = None
+    out_of: int = 0
+    """How many images or answers the score is a share of."""
 
     @property
     def points(self) -> np.ndarray:
@@ -69,6 +71,7 @@ class MeasuredSet:
         for task, version in curve.setting.tasks.items():
             points = [point for point in curve.points if task in point.values]
             pairs = [(rates[point.quality], score(point.values[task], weights)) for point in points]
+            first = points[0].values[task] if points else []
             self.tasks.setdefault(task, {})[curve.codec] = Series(
                 np.transpose(pairs, (2, 0, 1)),
                 version,
@@ -81,6 +84,9 @@ class MeasuredSet:
                 is_conventional=curve.is_conventional,
                 short_side=curve.short_side,
                 options=curve.options,
+                out_of=sum(
+                    one["ratio"][1] if isinstance(one, dict) and "ratio" in one else 1 for one in first
+                ),
             )
 
     def tasks_starting(self, start: str) -> list[str]:

@@ -92,8 +92,12 @@ class Curve(BaseModel):
 
 
 def decides_advice(task: str) -> bool:
-    """Tells whether a score must stay within the tolerance. The finer ones beside it are for curves."""
-    return task.endswith("(%)") and not task.endswith(("top-5 (%)", "predictions kept (%)"))
+    """Tells whether a score must stay within the tolerance.
+
+    Where a classifier is unsure, even an invisible change moves its answer, so only sure ones must stay.
+    """
+    others = "top-5 (%)", "predictions kept (%)", "top-1 kept (%)"
+    return task.endswith("(%)") and not task.endswith(others)
 
 
 def curve_path(folder: Path, codec: str) -> Path:

@@ -3,12 +3,12 @@
 import io
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
 from ...codec.encoder.keeping import Decode, smallest_keeping
-from ...codec.images.exact import exact_file
 from ...codec.images.reading import read_image
 from ..codecs import PILLOW_CODECS
 from ..keeping import Keep
@@ -25,17 +25,17 @@ Encode = Callable[[list[Image.Image], int], list[bytes]]
 
 
 def benchmark_keeping(bench: Bench) -> Iterator[str]:
-    """Yields a table for each judge. AVIF's size is its payload."""
+    """Yields a table a judge. AVIF's size is its payload, and a picture that is left as it was is a JPEG."""
     codec = bench.codec()
     codecs: dict[str, tuple[Encode, Decode, Callable[[bytes], int]]] = {
         "clipcodec": (codec.compress_batch, codec.decompress_batch, len),
         "AVIF": (_to_avif, _from_avif, AVIF.payload_bytes),
     }
     for size, count, *judges in TRIALS:
-        images = list(map(read_image, bench.pictures(size, min(count, len(bench.photos.samples)))))
+        paths = bench.pictures(size, min(count, len(bench.photos.samples)))
         keep, second = (Keep(judge, device=bench.device, precision=bench.precision) for judge in judges)
-        rows = [{"": name} | _row(images, keep, second, *ways) for name, ways in codecs.items()]
-        yield f"Keeping {judges[0]} on {len(images)} pictures of {size[0]}×{size[1]}\n\n{markdown(rows)}"
+        rows = [{"": name} | _row(paths, keep, second, *ways) for name, ways in codecs.items()]
+        yield f"Keeping {judges[0]} on {len(paths)} pictures of {size[0]}×{size[1]}\n\n{markdown(rows)}"
 
 
 def _to_avif(images: list[Image.Image], quality: int) -> list[bytes]:
@@ -47,9 +47,9 @@ def _from_avif(files: list[bytes]) -> list[Image.Image]:
 
 
 def _row(
-    images: Sequence[Image.Image], keep: Keep, second: Keep, encode: Encode, decode: Decode, size: Any
+    paths: Sequence[Path], keep: Keep, second: Keep, encode: Encode, decode: Decode, size: Any
 ) -> dict[str, str]:
-    tries = []
+    images, tries = list(map(read_image, paths)), []
 
     def counted(indices: list[int], quality: int) -> list[bytes]:
         tries.extend(indices)
@@ -58,13 +58,17 @@ def _row(
     began = time.perf_counter()
     files = smallest_keeping(keep, images, counted, decode)
     seconds, pairs = time.perf_counter() - began, list(zip(images, files, strict=True))
-    sizes = sorted(size(file) if file else len(exact_file(image)) for image, file in pairs)
+    sizes = sorted(
+        size(file) if file else path.stat().st_size for path, file in zip(paths, files, strict=True)
+    )
+    kept = [size(file) for file in files if file]
     decoded = [decode([file])[0] if file else image for image, file in pairs]
     agreeing = sum(map(second.keeps, second.answers(decoded), second.answers(images)))
     return {
         "mean bytes": f"{sum(sizes) / len(images):,.0f}",
         "median": f"{sizes[len(sizes) // 2]:,}",
-        "stored exactly": str(files.count(None)),
+        "left as they were": str(files.count(None)),
+        "mean of the others": f"{sum(kept) / max(1, len(kept)):,.0f}",
         "decodings": f"{len(tries) / len(images):.1f}",
         "seconds": f"{seconds / len(images):.2f}",
         "a second model agrees": f"{agreeing / len(images):.0%}",

@@ -73,7 +73,7 @@ class Search:
             end = len(ladder)
             if fewest_bytes:
                 end = bisect_left(ladder, fewest_bytes, key=lambda quality: self._bytes(codec, side, quality))
-            results = self._bracket(contender, ladder[:end], top_first=bool(fewest_bytes))
+            results = self._bracket(contender, ladder[:end])
             if results:
                 tried.append(contender._replace(qualities=sorted(results)))
             if kept := [quality for quality, is_kept in results.items() if is_kept]:
@@ -82,7 +82,7 @@ class Search:
                 break
         return tried
 
-    def _bracket(self, contender: Contender, ladder: Sequence[int], top_first: bool) -> dict[int, bool]:
+    def _bracket(self, contender: Contender, ladder: Sequence[int]) -> dict[int, bool]:
         results = {}
 
         def keeps(quality: int) -> bool:
@@ -90,8 +90,9 @@ class Search:
                 results[quality] = self._keeps(contender, quality)
             return results[quality]
 
-        if ladder and (not top_first or keeps(ladder[-1])):
-            bisect_left(ladder, True, key=keeps)
+        # The highest first, since one point then tells that a size is no use.
+        if ladder and keeps(ladder[-1]):
+            bisect_left(ladder[:-1], True, key=keeps)
         return results
 
     def _bytes(self, codec: ImageCodec, side: int | None, quality: int) -> int:

@@ -13,6 +13,7 @@ from ..datasets import Dataset, Sample
 from ..datasets.class_names import class_name, match_classes
 from ..datasets.imagenet import CLASSES
 from ..judges.classifiers import Classifier
+from ..judges.found_objects import SURE
 from ..statistics.set_scores import Evidence
 from .task import Task, all_or_nothing
 
@@ -28,6 +29,8 @@ class Classification(Task[Tensor]):
         self._indices: dict[str, list[int]] = {}
         if dataset.labels == "folders":
             self._match(dataset.classes, renames)
+        if not self.labelled:
+            self.version += f", sure from {SURE}"
 
     def _match(self, folders: Sequence[str], renames: Mapping[str, str]) -> None:
         """Folders may be albums or dates, so they count only if the judge knows all, or is told them."""
@@ -63,9 +66,11 @@ class Classification(Task[Tensor]):
                 f"{self.name} top-1 (%)": all_or_nothing(guess == target),
                 f"{self.name} top-5 (%)": all_or_nothing(target in prediction.topk(5).indices.tolist()),
             }
+        is_same, is_sure = guess == target.argmax().item(), target.max().item() >= SURE
         return {
             f"{self.name} predictions kept (%)": 100 * torch.minimum(prediction, target).sum().item(),
-            f"{self.name} top-1 kept (%)": all_or_nothing(guess == target.argmax().item()),
+            f"{self.name} top-1 kept (%)": all_or_nothing(is_same),
+            f"{self.name} sure answers kept (%)": {"ratio": [int(is_same and is_sure), int(is_sure)]},
         }
 
     def show(self, sample: Sample, prediction: Tensor, canvas: Image.Image) -> str:

@@ -1,17 +1,27 @@
 import shlex
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from clipcodec.evaluation.judges.found_objects import Detections, encode_masks
 from clipcodec.evaluation.report.advice import advise
 from clipcodec.evaluation.report.series import read_sets
-from clipcodec.evaluation.results.curves import Curve, Point, Setting, read_curves, write_curve
+from clipcodec.evaluation.results.curves import (
+    Curve,
+    Point,
+    Setting,
+    decides_advice,
+    read_curves,
+    write_curve,
+)
+from clipcodec.evaluation.tasks.classification import Classification
 from PIL import Image
 from pycocotools import mask as run_lengths
 
-TASK = "judge top-1 kept (%)"
+TASK = "judge outputs kept (%)"
 JUDGE = """
 import numpy
 shown = set()
@@ -107,3 +117,12 @@ def test_detections_on_a_small_picture_are_moved_into_the_originals_frame():
         (8, 4), (24, 8)
     )
     assert found.boxes.tolist() == [[0, 0, 12, 4]] == [run_lengths.toBbox(found.masks[0]).tolist()]
+
+
+def test_only_a_classifiers_sure_answers_must_stay():
+    judge = SimpleNamespace(name="judge", version="1")
+    task = Classification(judge, SimpleNamespace(labels="none"), {})
+    changed = torch.tensor([0.1, 0.8, 0.1])
+    for original, counted in (([0.4, 0.3, 0.3], [0, 0]), ([0.8, 0.1, 0.1], [0, 1])):
+        evidence = task.judge(changed, torch.tensor(original))
+        assert [value for name, value in evidence.items() if decides_advice(name)] == [{"ratio": counted}]
