@@ -1,6 +1,7 @@
 """The codec that users call."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +13,7 @@ from ..common.extras import require
 from ..common.precision import Precision
 from .decoder import decoded
 from .encoder.encoder import Encoder
-from .encoder.keeping import Keeper
+from .encoder.keeping import Decode, Keeper
 from .encoder.kept_files import kept_files
 from .encoder.pictures import picture_or_exact_file
 from .encoder.settings import Settings
@@ -71,6 +72,14 @@ class Codec:
         """Changes whenever its files or its pictures might."""
         return f"{self.encoding}, {self._runtime.description}"
 
+    @cached_property
+    def decodings(self) -> list[Decode]:
+        """Its own decoding, and the most unlike one that a reader may have: in 8 bits, or in floats."""
+        if not self.model.parser:
+            return [self.decompress_batch]
+        other = Placement("cpu", "auto" if self.runs_on_torch else "float32", self._placement.threads)
+        return [self.decompress_batch, Codec(self.model, other).decompress_batch]
+
     def compress(
         self,
         image: AnyImage,
@@ -113,7 +122,7 @@ class Codec:
         if is_one_image(images):
             raise ClipcodecError("expected several images, not one: call compress, or put it in a list")
         if chosen.keep:
-            return kept_files(self._encoder, self.decompress_batch, images, chosen)
+            return kept_files(self._encoder, self.decodings, images, chosen)
         return self._encoder.files((picture_or_exact_file(image, chosen) for image in images), chosen)
 
     def decompress(self, data: bytes, for_people: bool = False, *, fast: bool = False) -> Image.Image:

@@ -50,7 +50,7 @@ def evaluate(
     plans = [checked(CodecPlan, one if isinstance(one, dict) else {"codec": one}) for one in codecs or ()]
     sets = {folder: one_set(Path(images), set_keys)}
     failures = measure(plans, sets, Path(), device, precision, workers, options.tolerance)
-    written = write_report(folder, options=options)
+    written = write_report(folder, options=options.without(failures))
     section = written.sections[0]
     return Results(
         section.points, section.bd_rates, section.tolerances, section.advice, failures, written.page

@@ -123,13 +123,7 @@ def _evaluate(arguments: Namespace) -> dict[str, str]:
         sets = {arguments.output / name: one for name, one in plan.sets.items()}
         failures = measure(plan.codecs, sets, arguments.data or arguments.images.parent, *machine)
         if not rank():
-            options = plan.report
-            # An anchor that failed has no curve, and the others are still to be reported.
-            options.anchor = [
-                name for name in options.anchor if name not in failures
-            ] or ReportOptions().anchor
-            options.published = [one for one in options.published if one.codec not in failures]
-            print(write_report(arguments.output, options=options))
+            print(write_report(arguments.output, options=plan.report.without(failures)))
         return failures
     tolerance = checked(ReportOptions, asked).tolerance
     failures = measure(

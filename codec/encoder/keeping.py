@@ -9,7 +9,7 @@ from PIL import Image
 LADDER = (0, 7, 15, 24, 35, 47, 60, 75, 90, 100)
 # An answer that hangs on fine texture comes and goes with the quality, and giving up costs far more bytes.
 SECOND_CHANCES = (11, 19, 29, 41, 53, 67, 71, 80, 85, 88, 92, 94, 96, 98, 99)
-CLOSE_ENOUGH = 4  # qualities
+CLOSE_ENOUGH = 8  # qualities
 
 Decode = Callable[[list[bytes]], list[Image.Image]]
 
@@ -51,11 +51,12 @@ def smallest_keeping(
     keeper: Keeper,
     originals: Sequence[Image.Image],
     encode: Callable[[list[int], int], list[bytes]],
-    decode: Decode,
+    decodings: Sequence[Decode],
 ) -> list[bytes | None]:
     """Returns a verified file for each original, or None where no quality keeps its answer.
 
     `encode` codes the originals of these indices at one quality. The searches keep step, to share batches.
+    A file must keep the answer in each of the `decodings`.
     """
     wanted, searches = keeper.answers(originals), [_qualities_to_try() for _ in originals]
     best: list[bytes | None] = [None] * len(originals)
@@ -65,9 +66,16 @@ def smallest_keeping(
         for quality in sorted(set(trying.values())):
             indices = [index for index in trying if trying[index] == quality]
             files.update(zip(indices, encode(indices, quality), strict=True))
-        answers = keeper.answers(decode(list(files.values())))
-        for (index, file), answer in zip(files.items(), answers, strict=True):
-            if is_kept := keeper.keeps(answer, wanted[index]):
+        kept = list(files)
+        for decode in decodings:
+            answers = keeper.answers(decode([files[index] for index in kept]))
+            kept = [
+                index
+                for index, answer in zip(kept, answers, strict=True)
+                if keeper.keeps(answer, wanted[index])
+            ]
+        for index, file in files.items():
+            if is_kept := index in kept:
                 best[index] = min(file, best[index] or file, key=len)
             try:
                 trying[index] = searches[index].send(is_kept)

@@ -1,6 +1,7 @@
 """Compressing with `keep`: what the judge is shown, and what becomes of an image that no quality keeps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from PIL import Image, ImageOps
 
@@ -17,11 +18,11 @@ PIXELS_AT_ONCE = 2_000_000
 
 
 def kept_files(
-    encoder: Encoder, decode: Decode, images: Iterable[AnyImage], settings: Settings
+    encoder: Encoder, decodings: Sequence[Decode], images: Iterable[AnyImage], settings: Settings
 ) -> list[bytes]:
     """Returns each image's smallest file that keeps the whole original's answer, or else an exact one."""
     rasters = (as_raster(image, settings.exact) for image in images)
-    return [file for group in _groups(rasters) for file in _files(encoder, decode, group, settings)]
+    return [file for group in _groups(rasters) for file in _files(encoder, decodings, group, settings)]
 
 
 def _groups(rasters: Iterable[Raster]) -> Iterator[list[Raster]]:
@@ -34,7 +35,9 @@ def _groups(rasters: Iterable[Raster]) -> Iterator[list[Raster]]:
     yield group
 
 
-def _files(encoder: Encoder, decode: Decode, rasters: list[Raster], settings: Settings) -> list[bytes]:
+def _files(
+    encoder: Encoder, decodings: Sequence[Decode], rasters: list[Raster], settings: Settings
+) -> list[bytes]:
     assert settings.keep
     pictures = [picture_or_exact_file(raster, settings) for raster in rasters]
     pictures = [
@@ -48,11 +51,13 @@ def _files(encoder: Encoder, decode: Decode, rasters: list[Raster], settings: Se
             (pictures[lossy[index]] for index in indices), settings._replace(quality=quality)
         )
 
-    def as_shown(files: list[bytes]) -> list[Image.Image]:
+    def as_shown(decode: Decode, files: list[bytes]) -> list[Image.Image]:
         return [Raster(_upright(image)).picture() for image in decode(files)]
 
     originals = [rasters[index].picture() for index in lossy]
-    found = iter(smallest_keeping(settings.keep, originals, encode, as_shown))
+    found = iter(
+        smallest_keeping(settings.keep, originals, encode, [partial(as_shown, one) for one in decodings])
+    )
     return [
         picture if isinstance(picture, bytes) else next(found) or _without_loss(raster, settings)
         for raster, picture in zip(rasters, pictures, strict=True)

@@ -37,7 +37,13 @@ class Downscaled:
 def split_scale(name: str) -> tuple[str, float | None]:
     """Returns the codec and the scale in a name like `avif@0.5`."""
     inner, at, scale = name.rpartition("@")
-    return (inner, float(scale)) if at and scale.replace(".", "", 1).isdecimal() else (name, None)
+    # After `through=`, a whole number is the side that its network sees.
+    is_side = "through=" in inner and scale.isdecimal()
+    return (
+        (inner, float(scale))
+        if at and scale.replace(".", "", 1).isdecimal() and not is_side
+        else (name, None)
+    )
 
 
 def is_users(name: str) -> bool:

@@ -1,6 +1,8 @@
 """What a report may be asked for."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel, Field, PositiveFloat
 
@@ -30,3 +32,9 @@ class ReportOptions(BaseModel, extra="forbid"):
     curves: list[Path] = []
     published: list[Published] = []
     note: str = ""
+
+    def without(self, failed: Collection[str]) -> Self:
+        """Leaves out the codecs that have no curve, so that the others can still be reported."""
+        anchor = [name for name in self.anchor if name not in failed] or [BEST_AVIF]
+        published = [one for one in self.published if one.codec not in failed]
+        return self.model_copy(update={"anchor": anchor, "published": published})

@@ -3,6 +3,7 @@
 import io
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,9 @@ Encode = Callable[[list[Image.Image], int], list[bytes]]
 def benchmark_keeping(bench: Bench) -> Iterator[str]:
     """Yields a table a judge. AVIF's size is its payload, and a picture that is left as it was is a JPEG."""
     codec = bench.codec()
-    codecs: dict[str, tuple[Encode, Decode, Callable[[bytes], int]]] = {
-        "clipcodec": (codec.compress_batch, codec.decompress_batch, len),
-        "AVIF": (_to_avif, _from_avif, AVIF.payload_bytes),
+    codecs: dict[str, tuple[Encode, list[Decode], Callable[[bytes], int]]] = {
+        "clipcodec": (codec.compress_batch, codec.decodings, len),
+        "AVIF": (_to_avif, [_from_avif], AVIF.payload_bytes),
     }
     for size, count, *judges in TRIALS:
         paths = bench.pictures(size, min(count, len(bench.photos.samples)))
@@ -47,22 +48,25 @@ def _from_avif(files: list[bytes]) -> list[Image.Image]:
 
 
 def _row(
-    paths: Sequence[Path], keep: Keep, second: Keep, encode: Encode, decode: Decode, size: Any
+    paths: Sequence[Path], keep: Keep, second: Keep, encode: Encode, decodings: list[Decode], size: Any
 ) -> dict[str, str]:
     images, tries = list(map(read_image, paths)), []
 
-    def counted(indices: list[int], quality: int) -> list[bytes]:
-        tries.extend(indices)
+    def encoded(indices: list[int], quality: int) -> list[bytes]:
         return encode([images[index] for index in indices], quality)
 
+    def counted(decode: Decode, files: list[bytes]) -> list[Image.Image]:
+        tries.extend(files)
+        return decode(files)
+
     began = time.perf_counter()
-    files = smallest_keeping(keep, images, counted, decode)
+    files = smallest_keeping(keep, images, encoded, [partial(counted, decode) for decode in decodings])
     seconds, pairs = time.perf_counter() - began, list(zip(images, files, strict=True))
     sizes = sorted(
         size(file) if file else path.stat().st_size for path, file in zip(paths, files, strict=True)
     )
     kept = [size(file) for file in files if file]
-    decoded = [decode([file])[0] if file else image for image, file in pairs]
+    decoded = [decodings[0]([file])[0] if file else image for image, file in pairs]
     agreeing = sum(map(second.keeps, second.answers(decoded), second.answers(images)))
     return {
         "mean bytes": f"{sum(sizes) / len(images):,.0f}",

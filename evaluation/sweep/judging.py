@@ -77,8 +77,11 @@ class Judging:
     def __init__(self, dataset: Dataset, tasks: Sequence[Task[Any]]) -> None:
         self._dataset, self._tasks = dataset, tasks
         self.failures: dict[str, str] = {}
-        # A search comes back to each photo many times, and reading a large one takes longer than the rest.
         self._remembered: dict[str, bytes] = {}
+        self._room = 0
+
+    def remember(self) -> None:
+        """Keeps small pictures and targets from now on, since a large photo takes long to read again."""
         self._room = MOST_REMEMBERED
 
     def results(self, sample: Sample, jobs: Sequence[Job]) -> list[Result]:
@@ -89,12 +92,10 @@ class Judging:
         for job in jobs:
             by_side[job.contender.short_side].append(job)
         results = [one for side, some in by_side.items() for one in self._of_one_size(original, side, some)]
-        small = {task.name for task in self._tasks if task.takes_small}
-        wanted = ("size", *filter(None, by_side), *(("target", name) for name in small))
-        if (
-            len(data := pickle.dumps({key: original.known[key] for key in wanted if key in original.known}))
-            < self._room
-        ):
+        if self._room > 0:
+            small = {task.name for task in self._tasks if task.takes_small}
+            wanted = ("size", *filter(None, by_side), *(("target", name) for name in small))
+            data = pickle.dumps({key: original.known[key] for key in wanted if key in original.known})
             self._remembered[sample.id] = data
             self._room += len(stored) - len(data)
         return results

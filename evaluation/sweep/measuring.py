@@ -79,8 +79,8 @@ class Sweep:
     ) -> None:
         self.dataset, self.tasks, self.setting = dataset, tasks, setting
         self._folder, self._cache, self._workers = folder, results, workers
-        self._judging = Judging(dataset, tasks)
-        self.failures = self._judging.failures
+        self.judging = Judging(dataset, tasks)
+        self.failures = self.judging.failures
         self._images = [self._image_key(sample) for sample in dataset.samples]
         self._targets = [sample.target_digest() for sample in dataset.samples]
         self._versions: dict[str, str] = {}
@@ -132,9 +132,7 @@ class Sweep:
             disable=None if total and not processes.rank() else True,
         ) as bar:
             arguments = ((self.dataset.samples[sample], jobs) for sample, jobs in work.items())
-            for sample, results in zip(
-                work, self.side_by_side(self._judging.results, arguments), strict=True
-            ):
+            for sample, results in zip(work, self.side_by_side(self.judging.results, arguments), strict=True):
                 found = {}
                 for job, size, evidence in results:
                     found[self._key(sample, job.contender, job.quality)] = size

@@ -164,9 +164,13 @@ def measure(
                     "these photos are large, so they are only searched for advice: "
                     "--codecs draws curves at full size"
                 )
-                plan, contenders = plan.model_copy(update={"fidelity": []}), [ORIGINALS]
+                contenders = [ORIGINALS]
+                if "fidelity" not in plan.model_fields_set:
+                    plan = plan.model_copy(update={"fidelity": []})
             with sweep(dataset, plan.tasks(dataset, runtime), folder, workers) as run:
                 run.setting.folder = None if dataset.view else str(root / plan.images)
+                if not codecs:
+                    run.judging.remember()
                 run.measure(contenders)
                 run.write(contenders)
                 if not codecs:

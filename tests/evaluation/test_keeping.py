@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from clipcodec.codec import ClipcodecError, pillow_plugin  # noqa: F401
+from clipcodec.codec import ClipcodecError, Codec, pillow_plugin  # noqa: F401
 from clipcodec.codec.bitstream.container import unpack
 from clipcodec.codec.encoder.keeping import CLOSE_ENOUGH, smallest_keeping
 from clipcodec.evaluation.judges.classifiers import load_classifier
@@ -41,7 +41,7 @@ def searched(keeping):
     def encode(indices, quality):
         return [b"x" * (quality + 1)] * len(indices)
 
-    files = smallest_keeping(Listed(), keeping, encode, lambda files: [len(file) - 1 for file in files])
+    files = smallest_keeping(Listed(), keeping, encode, [lambda files: [len(file) - 1 for file in files]])
     return [file and len(file) - 1 for file in files]
 
 
@@ -179,3 +179,14 @@ def test_a_photo_that_no_quality_keeps_never_grows(cli, folder, photo):
         assert status == 0 and "no quality keeps the answer for 1" in said
     assert Path("kept/a.jpg").read_bytes() == Path("camera/a.jpg").read_bytes()
     assert not list(Path().rglob("*.clc"))
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_an_answer_that_only_one_runtime_gives_is_not_kept(photo, precision):
+    codec, small = Codec.load(device="cpu", precision=precision), photo.resize((64, 64))
+    known = {small.tobytes(), codec.decompress(codec.compress(small, 0)).tobytes()}
+
+    def judge(image):
+        return np.array([1.0, 0] if image.tobytes() in known else [0, 1.0])
+
+    assert unpack(codec.compress(small, keep=Keep(judge))).exact
