@@ -18,6 +18,9 @@ Decode = Callable[[list[bytes]], list[Image.Image]]
 class Keeper(Protocol):
     """Judges whose answers must not change. Its `repr` changes whenever they might answer otherwise."""
 
+    through: str | None
+    """The name of a network that effort can aim at, to keep these answers in fewer bytes."""
+
     def answers(self, images: Sequence[Image.Image]) -> list[Any]:
         """Returns the answer for each upright RGB image."""
         ...

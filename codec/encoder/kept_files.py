@@ -15,6 +15,7 @@ from .pictures import picture_or_exact_file
 from .settings import Settings
 
 PIXELS_AT_ONCE = 2_000_000
+EFFORT, LARGEST_FOR_EFFORT = 4, 512 * 512
 
 
 def kept_files(
@@ -23,6 +24,14 @@ def kept_files(
     """Returns each image's smallest file that keeps the whole original's answer, or else an exact one."""
     rasters = (as_raster(image, settings.exact) for image in images)
     return [file for group in _groups(rasters) for file in _files(encoder, decodings, group, settings)]
+
+
+def with_effort(settings: Settings, pixels: int) -> Settings:
+    """Aims some effort at a judge that allows it, unless the caller has chosen one or it would take long."""
+    through = settings.keep and settings.keep.through
+    if settings.effort or not through or pixels > LARGEST_FOR_EFFORT:
+        return settings
+    return settings._replace(effort=EFFORT, through=through)
 
 
 def _groups(rasters: Iterable[Raster]) -> Iterator[list[Raster]]:
@@ -45,11 +54,19 @@ def _files(
         for one in pictures
     ]
     lossy = [index for index, picture in enumerate(pictures) if not isinstance(picture, bytes)]
+    efforts = [
+        with_effort(settings, one.pixels[..., 0].size) for one in pictures if not isinstance(one, bytes)
+    ]
 
     def encode(indices: list[int], quality: int) -> list[bytes]:
-        return encoder.files(
-            (pictures[lossy[index]] for index in indices), settings._replace(quality=quality)
-        )
+        files = {}
+        for chosen in dict.fromkeys(efforts[index] for index in indices):
+            some = [index for index in indices if efforts[index] == chosen]
+            coded = encoder.files(
+                (pictures[lossy[index]] for index in some), chosen._replace(quality=quality)
+            )
+            files.update(zip(some, coded, strict=True))
+        return [files[index] for index in indices]
 
     def as_shown(decode: Decode, files: list[bytes]) -> list[Image.Image]:
         return [Raster(_upright(image)).picture() for image in decode(files)]

@@ -33,6 +33,7 @@ class _Loaded(NamedTuple):
 
     answer: Callable[[list[Image.Image]], list[Answer]]
     version: str
+    through: str | None = None
 
 
 class Keep:
@@ -52,6 +53,8 @@ class Keep:
         if not all(0 <= threshold <= 1 for threshold in self._thresholds if threshold is not None):
             raise ClipcodecError("a threshold is from 0 to 1")
         self._judges = [_load(judge, runtime) for judge, _ in pairs]
+        # Effort through one judge would be at the cost of the others.
+        self.through = self._judges[0].through if len(judges) == 1 else None
 
     def __repr__(self) -> str:
         return f"Keep({[judge.version for judge in self._judges]}, {self._thresholds})"
@@ -91,7 +94,8 @@ def _load(judge: Judge, runtime: Runtime) -> _Loaded:
         values = [value for some in runtime.split(as_batch(images), at_once) for value in model.predict(some)]
         return [Answer(Output(kind, x.numpy() if kind == "classes" else x), images[0].size) for x in values]
 
-    return _Loaded(answer, f"{model.name}, {model.version}")
+    has_stages = kind == "classes" and hasattr(model.network, "forward_intermediates")
+    return _Loaded(answer, f"{model.name}, {model.version}", judge if has_stages else None)
 
 
 def _kind_of(name: str) -> Any:

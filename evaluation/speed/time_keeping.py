@@ -10,6 +10,8 @@ from typing import Any
 from PIL import Image
 
 from ...codec.encoder.keeping import Decode, smallest_keeping
+from ...codec.encoder.kept_files import with_effort
+from ...codec.encoder.settings import Settings
 from ...codec.images.reading import read_image
 from ..codecs import PILLOW_CODECS
 from ..keeping import Keep
@@ -18,7 +20,7 @@ from .inputs import CELL, SMALL, Bench
 
 # A size, how many pictures, the judge to keep, and a second one that nothing is promised for.
 TRIALS = [
-    (SMALL, 200, "resnet50.a1_in1k", ("convnext_tiny.fb_in1k", 0)),
+    (SMALL, 100, "resnet50.a1_in1k", ("convnext_tiny.fb_in1k", 0)),
     (CELL, 20, "facebook/detr-resnet-50", "dinov2-voc"),
 ]
 AVIF = PILLOW_CODECS["avif"]
@@ -28,13 +30,15 @@ Encode = Callable[[list[Image.Image], int], list[bytes]]
 def benchmark_keeping(bench: Bench) -> Iterator[str]:
     """Yields a table a judge. AVIF's size is its payload, and a picture that is left as it was is a JPEG."""
     codec = bench.codec()
-    codecs: dict[str, tuple[Encode, list[Decode], Callable[[bytes], int]]] = {
-        "clipcodec": (codec.compress_batch, codec.decodings, len),
-        "AVIF": (_to_avif, [_from_avif], AVIF.payload_bytes),
-    }
     for size, count, *judges in TRIALS:
         paths = bench.pictures(size, min(count, len(bench.photos.samples)))
         keep, second = (Keep(judge, device=bench.device, precision=bench.precision) for judge in judges)
+        chosen = with_effort(Settings(keep=keep), size[0] * size[1])
+        ours = partial(codec.compress_batch, effort=chosen.effort, through=chosen.through)
+        codecs: dict[str, tuple[Encode, list[Decode], Callable[[bytes], int]]] = {
+            "clipcodec": (ours, codec.decodings, len),
+            "AVIF": (_to_avif, [_from_avif], AVIF.payload_bytes),
+        }
         rows = [{"": name} | _row(paths, keep, second, *ways) for name, ways in codecs.items()]
         yield f"Keeping {judges[0]} on {len(paths)} pictures of {size[0]}×{size[1]}\n\n{markdown(rows)}"
 

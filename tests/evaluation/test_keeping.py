@@ -108,6 +108,7 @@ def test_a_classifier_answers_as_before_in_far_fewer_bytes(codec, runtime):
         judge.predict(as_batch(each)).argmax(1) for each in (photos, codec.decompress_batch(files))
     )
     assert before.tolist() == after.tolist()
+    assert files[0] != codec.compress(photos[0], 0) and Keep(str).through is None
     assert sum(map(len, files)) < sum(map(len, codec.compress_batch(photos))) / 2
 
 
