@@ -10,11 +10,14 @@ from ..codec import Codec
 from ..codec.images.writing import image_file
 from ..common.atomic_writes import write_atomically
 from ..common.errors import ClipcodecError
+from .report.options import ReportOptions
 from .report.writing import write_report
 from .sweep.plan import measure, one_set
 
 # Public domain or CC0: by NASA, Stefan van der Walt, Rachel Michetti and SpaceX.
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
+# Among so few crops, one changed answer is about this many points.
+TOLERANCE = 10
 
 
 def demo(folder: Path, device: str | None = None) -> str:
@@ -32,8 +35,8 @@ def demo(folder: Path, device: str | None = None) -> str:
         for index, crop in enumerate(FiveCrop(224)(Resize(300)(photo))):
             _save(crop, folder / "crops" / f"{name}-{index}.png")
 
-    measure(None, {folder / "results": one_set(folder / "crops", {})}, device=device)
-    return str(write_report(folder / "results", folder / "report"))
+    measure(None, {folder / "results": one_set(folder / "crops", {})}, device=device, tolerance=TOLERANCE)
+    return str(write_report(folder / "results", folder / "report", ReportOptions(tolerance=TOLERANCE)))
 
 
 def _save(image: Image.Image, path: Path) -> None:

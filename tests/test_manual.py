@@ -1,6 +1,6 @@
 """The manual's examples run, and its links lead somewhere.
 
-A block after `<!-- not run: REASON -->` is only parsed. Training and effort are cut to one step.
+A block after `<!-- not run: REASON -->` is only parsed. Training, effort and `--keep` are cut to one step.
 Exporting and the demo take minutes and have tests of their own, so here they are left out.
 """
 
@@ -64,6 +64,9 @@ def test_the_examples_run(cli, readers_files, page, monkeypatch):
     for module in ("run", "export.run"):
         monkeypatch.setattr(f"clipcodec.codec.training.{module}.export_model", save_without_exporting)
     monkeypatch.setattr("clipcodec.scripts.demo.run", lambda _: 0)
+    monkeypatch.setattr("clipcodec.codec.encoder.kept_files.EFFORT", 1)
+    monkeypatch.setattr("clipcodec.codec.encoder.keeping.LADDER", (50,))
+    monkeypatch.setattr("clipcodec.codec.encoder.keeping.SECOND_CHANCES", ())
     for skipped, language, block in blocks(page):
         if skipped or language == "text":
             continue

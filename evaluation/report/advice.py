@@ -62,7 +62,7 @@ def advise(measured: MeasuredSet, tolerance: float) -> Advice | None:
     avif = _smallest(tasks, tolerance, _is_avif)
     images, within = measured.setting.images, f"within {tolerance:g} points of the originals"
     if not ours:
-        lines = [f"No measured setting of clipcodec stays {within}."]
+        lines = [f"No measured setting of clipcodec reliably stays {within}."]
         if avif:
             lines.append(
                 f"Use AVIF, which does: {avif.codec} at {avif}, {_kb(avif.bytes / images)} an image."
@@ -83,7 +83,7 @@ def advise(measured: MeasuredSet, tolerance: float) -> Advice | None:
         else:
             lines.append(f"AVIF {best}, so this is {_change(ours.bytes, avif.bytes)}.")
     elif any(map(_is_avif, next(iter(tasks.values())).values())):
-        lines.append("No measured setting of AVIF stays within that.")
+        lines.append("No measured setting of AVIF reliably stays within that.")
     lines += [_kept(name, measured.tasks, ours) for name in tasks]
     command = _command(measured.setting.folder, ours) if measured.setting.folder and saves_room else None
     if not saves_room:

@@ -35,6 +35,10 @@ def plot(title: str, task: str, curves: Mapping[str, Series], palette: Sequence[
         band = series.intervals()
         if band is not None:
             axes.fill_between(bpp, *band[:, order], color=colour, alpha=0.3 / len(curves), linewidth=0)
+    # Where no score is defined, the rates still give the axis its range.
+    rates = [series.points[:, 0] for name, series in curves.items() if name != UNCOMPRESSED]
+    axes.update_datalim([(rate, 0) for some in rates or [[1]] for rate in some], updatey=False)
+    axes.autoscale(axis="x")
     axes.set(xscale="log", xlabel="bits per pixel")
     axes.set_title(f"{title}\n{task}", parse_math=False, fontsize=10)
     axes.xaxis.set(

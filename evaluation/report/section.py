@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..results.curves import decides_advice
 from ..statistics.bjontegaard import INTERPOLATION
 from .advice import advise
 from .options import ReportOptions
@@ -30,7 +31,8 @@ class Section:
                 self.tables[_bd_heading(records, options)] = [_bd_row(one, options) for one in records]
         if self.tolerances:
             heading = f"Lowest quality within {options.tolerance:g} points of uncompressed"
-            self.tables[heading] = [_tolerance_row(one) for one in self.tolerances]
+            shown = [one for one in self.tolerances if decides_advice(one.task)] or self.tolerances
+            self.tables[heading] = [_tolerance_row(one) for one in shown]
 
 
 def _bd_heading(records: Sequence[BDRecord], options: ReportOptions) -> str:

@@ -156,3 +156,9 @@ def test_the_advised_quality_has_no_higher_one_below_the_tolerance(tolerance, qu
     measured("uncompressed", [24], {"a": [80]})
     measured("jpeg", [1, 2, 3, 4], {"a": [50, 78, 75, 79]})
     assert reported("tolerance", tolerance=tolerance)[0]["quality"] == quality
+
+
+def test_a_score_that_is_never_defined_still_gets_its_page():
+    for codec in ("avif", "uncompressed"):
+        measured(codec, [1, 4], {"a (%)": [{"ratio": [0, 0]}] * 2})
+    assert {row["score"] for row in reported("points")} == {None}
