@@ -107,7 +107,7 @@ class _TimmStages(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         pixels = self.normalise(_resized(images, *self._size))
-        last, stages = self.network.forward_intermediates(pixels, STAGES)
+        last, stages = self.network.forward_intermediates(pixels, min(STAGES, len(self.network.feature_info)))
         logits = self.network.forward_head(last)
         # An offset that all the logits share changes no answer.
         return [*stages, logits - logits.mean(-1, keepdim=True)]

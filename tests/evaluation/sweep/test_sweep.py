@@ -225,7 +225,7 @@ def test_names_stay_text(cli, photo):
 def test_the_demo(cli):
     status, output, _ = cli("demo")
     assert status == 0 and str(Path("clipcodec-demo/report/index.html")) in output
-    assert "the same answer on" in output and "clipcodec compress" in output.splitlines()[-1]
+    assert "within 10 points of the originals" in output.partition("index.html")[2]
     curves, task = read_curves("clipcodec-demo/results"), "resnet50.a1_in1k predictions kept (%)"
     assert curves.keys() >= {"uncompressed", "clipsim", "avif", "avif-ssim", "webp", "jpeg"}
     kept = [
