@@ -20,7 +20,7 @@ from .inputs import CELL, SMALL, Bench
 
 # A size, how many pictures, the judge to keep, and a second one that nothing is promised for.
 TRIALS = [
-    (SMALL, 100, "resnet50.a1_in1k", ("convnext_tiny.fb_in1k", 0)),
+    (SMALL, 200, "resnet50.a1_in1k", ("convnext_tiny.fb_in1k", 0)),
     (CELL, 20, "facebook/detr-resnet-50", "dinov2-voc"),
 ]
 AVIF = PILLOW_CODECS["avif"]
