@@ -96,10 +96,8 @@ class Refiner:
             decoded, source = self._decoded(moving, level, random)
             pull = torch.zeros_like(decoded)
             for window in windows:
-                originals, (wider, inner) = (
-                    window.of(pixels, STRIDE).movedim(-1, 1) / 255,
-                    window.widened(MARGIN),
-                )
+                originals = window.of(pixels, STRIDE).movedim(-1, 1) / 255
+                wider, inner = window.widened(MARGIN)
                 seen, turn = wider.of(decoded).detach().requires_grad_(), step % max(1, len(self._helpers))
                 with autocast(self._device, self._dtype):
                     drawn = self._network.synthesis(seen, level, torch.ones_like(level))

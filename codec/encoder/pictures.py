@@ -38,10 +38,8 @@ def picture_or_exact_file(image: AnyImage, settings: Settings) -> Picture | byte
         raise ClipcodecError("only an opaque RGB or grey photo can be a drop-in file: keep this one as it is")
     if stays_exact(raster, settings.exact):
         return exact_file(raster.image)
-    shown, original = (
-        shrunk(raster.picture(keep_alpha=True), settings.short_side),
-        raster.original or raster.image.size,
-    )
+    shown = shrunk(raster.picture(keep_alpha=True), settings.short_side)
+    original = raster.original or raster.image.size
     values = np.asarray(shown)
     alpha = write_alpha(values[..., 3]) if values.shape[2] > 3 else b""
     frame = Frame(raster.orientation, raster.image.mode) if settings.drop_in else None

@@ -96,10 +96,10 @@ def compressed_twins(paths: Iterable[str]) -> set[str]:
     )
 
 
-def read_image(path: Path, upright: bool = True) -> Image.Image:
-    """Reads a file's picture as RGB, on white. Errors name the file."""
+def read_image(path: Path, upright: bool = True, short_side: int | None = None) -> Image.Image:
+    """Reads a file's picture as RGB, on white. Errors name the file. `short_side` is as for `read_raster`."""
     with naming(path):
-        return read_raster(path.read_bytes(), upright).picture()
+        return read_raster(path.read_bytes(), upright, short_side).picture()
 
 
 def read_raster(data: bytes, upright: bool = True, short_side: int | None = None) -> Raster:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ...codec.images.frames import Frame
 from ...codec.images.raster import shrunk
-from ...codec.images.reading import images_under, naming, read_image, read_raster
+from ...codec.images.reading import images_under, read_image
 from ...common.errors import ClipcodecError, some_of
 from ..cache import content_key, file_digest
 from .class_maps import Legend
@@ -69,18 +69,14 @@ class Dataset:
             if turned := [sample.id for sample in self.samples if sample.frame == frame]:
                 self.notes.append(f"images with an EXIF orientation ({some_of(turned)}) {note}")
 
-    def image(self, sample: Sample) -> Image.Image:
-        """Reads what is coded of a sample, as RGB in the frame of its labels."""
-        image = read_image(sample.path, upright=sample.frame in ("plain", "upright"))
-        return self.view(image) if self.view else image
+    def image(self, sample: Sample, short_side: int | None = None) -> Image.Image:
+        """Reads what is coded of a sample, as RGB in the frame of its labels.
 
-    def small_image(self, sample: Sample, short_side: int) -> Image.Image:
-        """Reads the pixels that `compress --short-side` codes. For a large JPEG that is far quicker."""
-        if self.view:
-            return shrunk(self.image(sample), short_side)
-        with naming(sample.path):
-            raster = read_raster(sample.path.read_bytes(), sample.frame in ("plain", "upright"), short_side)
-        return shrunk(raster.picture(), short_side)
+        With `short_side`, these are the pixels that `compress --short-side` codes.
+        """
+        upright = sample.frame in ("plain", "upright")
+        image = read_image(sample.path, upright, None if self.view else short_side)
+        return shrunk(self.view(image) if self.view else image, short_side)
 
     @cached_property
     def digest(self) -> str:

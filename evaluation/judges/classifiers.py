@@ -11,6 +11,7 @@ from torchvision.transforms import v2
 
 from ...common.errors import ClipcodecError
 from ...common.pretrained import loading
+from ...metric.through import TIMM_PREFIXES
 from .judge import Model, Runtime, load_whole, short_name
 from .onnx_judge import QuickerInTime
 
@@ -63,7 +64,7 @@ def load_classifier(name: str, runtime: Runtime) -> Classifier:
     with loading(name):
         if name.startswith("clip:"):
             return _zero_shot(name.removeprefix("clip:"), runtime)
-        if "/" in name and not name.startswith(("timm/", "hf-hub:", "hf_hub:", "local-dir:")):
+        if "/" in name and not name.startswith(TIMM_PREFIXES):
             return _from_transformers(name, runtime)
         return _from_timm(name.removeprefix("timm/"), runtime)
 

@@ -53,10 +53,7 @@ class _Original:
 
     def picture(self, short_side: int | None = None) -> Image.Image:
         if short_side not in self.known:
-            dataset, sample = self._dataset, self.sample
-            self.known[short_side] = (
-                dataset.small_image(sample, short_side) if short_side else dataset.image(sample)
-            )
+            self.known[short_side] = self._dataset.image(self.sample, short_side)
         return self.known[short_side]
 
     @property

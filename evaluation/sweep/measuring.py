@@ -217,16 +217,12 @@ class Sweep:
 
     def _example(self, contender: Contender, index: int, points: Sequence[Point]) -> Example:
         point = min(points, key=lambda point: abs(math.log(max(point.bpp[index], 1e-9) / EXAMPLE_BPP)))
-        sample, side, tasks = (
-            self.dataset.samples[index],
-            contender.short_side,
-            self._tasks_for(contender).values(),
-        )
+        sample, tasks = self.dataset.samples[index], self._tasks_for(contender).values()
         key = content_key(
             "example", [self._key(index, contender, point.quality, task) for task in (None, *tasks)]
         )
         if key not in self._cache or not all(task.reusable for task in tasks):
-            picture = self.dataset.small_image(sample, side) if side else self.dataset.image(sample)
+            picture = self.dataset.image(sample, contender.short_side)
             canvas = contender.codec.round_trip(picture, point.quality).image
             decoded = as_batch([canvas])
             said = {task.name: task.show(sample, task.predict(sample, decoded)[0], canvas) for task in tasks}

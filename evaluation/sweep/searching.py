@@ -99,8 +99,7 @@ class Search:
         dataset = self._sweep.dataset
 
         def size(sample: Sample) -> int:
-            picture = dataset.small_image(sample, side) if side else dataset.image(sample)
-            return codec.round_trip(picture, quality).stored
+            return codec.round_trip(dataset.image(sample, side), quality).stored
 
         return sum(self._sweep.side_by_side(size, zip(spread(dataset.samples, FEW))))
 
