@@ -44,6 +44,8 @@ class Conversion:
     """What the same command meant to an earlier version. Its outputs are kept, unless that is forced."""
     only_if_smaller = False
     """Whether an input is copied if it would not get smaller, or cannot be converted."""
+    may_give_up = False
+    """Whether `gave_up` can ever be true."""
     codec: Codec
     runs_on_torch: bool
 
@@ -75,6 +77,7 @@ class Compression(Conversion):
         codec.check_settings(chosen)
         self.codec, self._chosen, self.only_if_smaller = codec, chosen, keeps_names
         self.runs_on_torch = codec.runs_on_torch or bool(chosen.effort or chosen.keep)
+        self.may_give_up = bool(chosen.keep)
         usual, is_default = Settings()._asdict(), shipped_name(codec.identity) == DEFAULT_MODEL
         named = {key: x for key, x in chosen._asdict().items() if key in ALWAYS_NAMED or x is not usual[key]}
         self.settings = f"{codec.encoding} {named}"
@@ -98,7 +101,7 @@ class Compression(Conversion):
         return Opened(raster, pixels, stays_exact(raster, self._chosen.exact))
 
     def gave_up(self, opened: Opened, output: bytes) -> bool:
-        return bool(self._chosen.keep and not opened.exact and unpack(output).exact)
+        return bool(self.may_give_up and not opened.exact and unpack(output).exact)
 
     def outputs(self, inputs: Sequence[Opened]) -> Iterator[bytes]:
         rasters, settings = [opened.content for opened in inputs], self._chosen._asdict()

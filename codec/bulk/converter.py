@@ -86,6 +86,10 @@ class Converter:
         source = read_source(job)
         if not job.is_named and (suffix := self._conversion.suffix(source)):
             job = job._replace(target=os.path.splitext(job.target)[0] + suffix)
+        # Finding out again that no quality keeps an answer would take as long as it did at first.
+        if self._conversion.may_give_up and (copy := _as_a_copy(job)) and self.outputs.is_untouched(copy):
+            summary.up_to_date += 1
+            return None
         if not self.outputs.is_up_to_date(
             job, digest(source), lambda: self._conversion.open(source, job.target).exact
         ):

@@ -60,7 +60,7 @@ def open_dataset(folder: Path, judges: Collection[str] = (), labels: Path | None
             f"what may be labels was found and not used ({some_of(found)}), so scores are of agreement "
             "with the judge's output on the originals. --labels names a file in COCO's or YOLO's form"
         )
-    return _in_own_folders(dataset) if "classifier" in judges else dataset
+    return _in_own_folders(dataset) if {"classifier", "callable"} & set(judges) else dataset
 
 
 def _with_objects(folder: Path, boxes_will_do: bool) -> Dataset | None:

@@ -15,6 +15,7 @@ from .dataset import Dataset, Sample, check_listed
 
 DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
 SPLITS = ("val", "validation", "Validation", "test", "Test", "train", "Train")
+EMPTY = (None, "", "null", "~", [])
 SLACK = 0.01  # exports round, so a share may pass 1 by this much
 
 
@@ -28,15 +29,15 @@ def yolo(description: Path) -> Dataset:
     root, notes, has_keypoints = description.parent, [], False
     if description.suffix in (".yaml", ".yml"):
         try:
-            settings = yaml.safe_load(read_text(description))
             # The base loader makes no booleans of classes like "no" and "on".
-            listed = yaml.load(read_text(description), yaml.BaseLoader)["names"]
+            settings = yaml.load(read_text(description), yaml.BaseLoader)
+            listed = settings["names"]
             names = (
                 dict(enumerate(listed))
                 if isinstance(listed, list)
                 else {int(k): v for k, v in listed.items()}
             )
-            split = next(split for split in SPLITS if settings.get(split))
+            split = next(split for split in SPLITS if settings.get(split) not in EMPTY)
         except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
             raise ClipcodecError(f"{description} needs `names` and `val`: {first_line(error)}") from error
         places = settings[split] if isinstance(settings[split], list) else [settings[split]]

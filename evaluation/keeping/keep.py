@@ -14,6 +14,7 @@ from ...common.errors import ClipcodecError
 from ...common.importing import import_named
 from ...common.precision import Precision
 from ...common.pretrained import loading
+from ...metric.through import TIMM_PREFIXES
 from ..cache import file_digest
 from ..judges.classifiers import load_classifier
 from ..judges.detectors import load_detector
@@ -23,7 +24,7 @@ from ..judges.segmenters import SHIPPED_HEAD, load_segmenter
 from ..tasks.output_kinds import Output, output_of
 from .rules import Answer, is_kept
 
-LIBRARIES = ("clip", "torchvision", "yolo", "hf-hub", "hf_hub", "local-dir")
+LIBRARIES = ("clip:", "torchvision:", "yolo:", *TIMM_PREFIXES)
 Function = Callable[[Image.Image], Any]
 Judge = str | Function
 
@@ -80,8 +81,7 @@ def _load(judge: Judge, runtime: Runtime) -> _Loaded:
         return _function(judge, repr(judge))
     if judge == RAPIDOCR:
         return _function(TextReader(), judge)
-    library, colon, _ = judge.partition(":")
-    if colon and library not in LIBRARIES and not Path(judge).exists():
+    if ":" in judge and not judge.startswith(LIBRARIES) and not Path(judge).exists():
         module, function = import_named(judge)
         return _function(function, f"{judge} {file_digest(Path(inspect.getfile(module)))}")
     model: Any
@@ -109,7 +109,7 @@ def _kind_of(name: str) -> Any:
 
         is_detector = name.partition(":")[2].partition("=")[0] in models.list_models(models.detection)
         return "detections" if is_detector else "a class map"
-    if "/" not in name or name.startswith(("timm/", *(f"{library}:" for library in LIBRARIES))):
+    if "/" not in name or name.startswith(LIBRARIES):
         return "classes"
     from transformers import AutoConfig
 

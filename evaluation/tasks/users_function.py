@@ -1,4 +1,4 @@
-"""The user's own `module:callable`, scored by agreement with its outputs on the originals."""
+"""The user's own `module:callable`, scored on class folders, or by agreement with itself on the originals."""
 
 import inspect
 import math
@@ -15,6 +15,7 @@ from ...common.importing import import_named
 from ..cache import content_key, file_digest
 from ..codecs import PILLOW_CODECS
 from ..datasets import Dataset, Sample
+from ..datasets.class_names import class_name
 from ..statistics.set_scores import Evidence
 from .box_matching import CocoMatcher, as_coco_objects
 from .output_kinds import Output, cosine_of, output_of, plain
@@ -46,9 +47,12 @@ class UsersFunction(Task[Output]):
             self.takes_small = self._has_one_shape(
                 dataset.samples[0], dataset.image(dataset.samples[0]), probes[0]
             )
+        # A function that answers with the names of the folders is a classifier, and those are its labels.
+        said = {class_name(probe.value) for probe in probes if probe.kind == "text"}
+        labelled = dataset.labels == "folders" and not said.isdisjoint(map(class_name, dataset.classes))
         stated = getattr(self._call, "version", None)
         facts = file_digest(Path(inspect.getfile(module))), plain(probes), str(stated)
-        super().__init__(name, f"source and outputs {content_key(*facts)[:16]}", labelled=False)
+        super().__init__(name, f"source and outputs {content_key(*facts)[:16]}", labelled)
         self.reusable = stated is not None
 
     def _has_one_shape(self, sample: Sample, image: Image.Image, whole: Output) -> bool:
@@ -66,6 +70,8 @@ class UsersFunction(Task[Output]):
         return [self._output(sample, to_pil_image(image)) for image in images]
 
     def target(self, sample: Sample, original: Tensor) -> Output:
+        if self.labelled:
+            return Output("text", class_name(sample.target))
         (output,) = self.predict(sample, original)
         if output.kind == "nothing":
             raise ClipcodecError(
@@ -88,6 +94,8 @@ class UsersFunction(Task[Output]):
 
     def judge(self, prediction: Output, target: Output) -> dict[str, Evidence]:
         given, wanted = prediction.value, target.value
+        if self.labelled:
+            return {f"{self.name} top-1 (%)": all_or_nothing(class_name(str(given)) == wanted)}
         if target.kind in ("text", "a decision"):
             evidence: dict[str, Evidence] = {f"{self.name} outputs kept (%)": all_or_nothing(given == wanted)}
             if target.kind == "text":

@@ -24,7 +24,7 @@ def colours(image):
     return numpy.array(image.resize((12, 12)), float) - 128
 def checksum(image):
     return zlib.crc32(image.tobytes())
-colours.version = 1
+colours.version = checksum.version = 1
 """
 
 
@@ -175,9 +175,11 @@ def test_a_detector_and_a_segmenter_are_known_by_name(codec, photo):
 def test_a_photo_that_no_quality_keeps_never_grows(cli, folder, photo):
     Path("camera").mkdir()
     photo.resize((64, 64)).save("camera/a.jpg")
-    for output in (["-o", "kept"], ["-o", "kept"], []):
+    for output in (["-o", "kept"], []):
         status, said, _ = cli("compress", "camera", *output, "--keep", "judges_to_keep:checksum")
         assert status == 0 and "no quality keeps the answer for 1" in said
+    again = cli("compress", "camera", "-o", "kept", "--keep", "judges_to_keep:checksum")[1]
+    assert "up to date" in again and "no quality" not in again
     assert Path("kept/a.jpg").read_bytes() == Path("camera/a.jpg").read_bytes()
     assert not list(Path().rglob("*.clc"))
 

@@ -79,3 +79,11 @@ def test_text_is_scored_by_edit_distance(evaluate, photos):
 def test_outputs_that_cannot_be_scored_are_refused(evaluate, body, message):
     errors = evaluate(body)
     assert message in errors and errors.count("\n") == 1
+
+
+def test_a_function_that_names_the_folders_is_scored_against_them(evaluate, photos):
+    for index, path in enumerate(sorted(photos.iterdir())):
+        (folder := photos / ("good_part" if index < 3 else "scratched")).mkdir(exist_ok=True)
+        path.rename(folder / path.name)
+    assert evaluate("return 'Good part'") == {"mine:look top-1 (%)": [100, 100, 100, 0, 0]}
+    assert evaluate("return 'something else'")["mine:look outputs kept (%)"] == [100] * 5
