@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Generator, Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from ...common.devices import autocast
 from ...metric import MEASURES, load_measure
@@ -17,7 +18,7 @@ from ..engine.tiles import Area, even_parts, tiles
 from ..engine.weights import network_of
 from ..networks.checkerboard import Checkerboard
 from ..networks.config import STRIDE
-from ..networks.layers import pad_to_multiple
+from ..networks.layers import blocks_in, pad_to_multiple
 from ..networks.sources import CountingSource, Latents
 
 # The networks take turns, a step each. Their late stages count most, since answers depend on those.
@@ -29,6 +30,7 @@ LAMBDAS = 0.526, 33.88
 WORTH_OF_A_MODEL = 0.7
 PACE, MOMENTUM, LONGEST_MOVE = 0.09, 0.3, 4
 MARGIN = 2  # latent positions around a window, which is most of what the synthesis looks at
+LONGEST_DRAWN = 40  # latent positions a side
 METHOD = f"{HELPERS} {STAGE_WEIGHTS} {WORTH_OF_A_MODEL} {PACE} {MOMENTUM}"
 BACKBONES = [backbone for name in HELPERS if (backbone := MEASURES[name].backbone)]
 
@@ -100,7 +102,7 @@ class Refiner:
                 wider, inner = window.widened(MARGIN)
                 seen, turn = wider.of(decoded).detach().requires_grad_(), step % max(1, len(self._helpers))
                 with autocast(self._device, self._dtype):
-                    drawn = self._network.synthesis(seen, level, torch.ones_like(level))
+                    drawn = self._drawn(seen, level)
                     pictures, area = inner.of(drawn, STRIDE).movedim(-1, 1), originals[0, 0].numel()
                     if (window, turn) not in looks:
                         looks[window, turn] = self._look(turn, originals, source.bits / area / strength)
@@ -113,6 +115,19 @@ class Refiner:
             velocity = MOMENTUM * velocity + (1 - MOMENTUM) * gradient / spread
             pace = PACE / steps**0.5 * (1 - step / steps)
             latent -= pace * unit * velocity.clamp(-LONGEST_MOVE, LONGEST_MOVE)
+
+    def _drawn(self, latent: Tensor, quality: Tensor) -> Tensor:
+        """A large picture is drawn in parts, and again for its gradient, so that one part's maps are held."""
+        inputs = quality, torch.ones_like(quality)
+        parts = even_parts(latent, lambda length: blocks_in(length, LONGEST_DRAWN))
+        if len(parts) == 1:
+            return self._network.synthesis(latent, *inputs)
+        picture = latent.new_empty(len(latent), STRIDE * latent.shape[1], STRIDE * latent.shape[2], 3)
+        for part in parts:
+            wider, inner = part.widened(MARGIN)
+            drawn = checkpoint(self._network.synthesis, wider.of(latent), *inputs, use_reentrant=False)
+            part.of(picture, STRIDE).copy_(inner.of(drawn, STRIDE))
+        return picture
 
     def _decoded(self, latent: Tensor, quality: Tensor, random: Generator) -> tuple[Tensor, CountingSource]:
         """The latent that a decoder would have, and the count of its bits."""

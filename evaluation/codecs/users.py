@@ -123,7 +123,8 @@ class Commands:
 
     def compress(self, image: Image.Image, quality: Quality) -> bytes:
         with TemporaryDirectory() as folder:
-            image.save(source := Path(folder, f"input{self._picture}"))
+            # A PNG at the usual level takes longer to write than most codecs take to code it.
+            image.save(source := Path(folder, f"input{self._picture}"), compress_level=0)
             return _run(self._encode, source, Path(folder, f"output{self._coded}"), quality=quality)
 
     def decompress(self, data: bytes) -> Image.Image:

@@ -145,3 +145,11 @@ def test_training_needs_no_recipe_and_records_the_model(cli, photos, models, mon
     monkeypatch.setattr("clipcodec.codec.training.run.export_model", save)
     assert cli("train", "--data", photos, "--through", "my_networks:edges", "--steps", 1)[0] == 0
     assert "my_networks:edges" in Codec.load("runs/fine-tune/model.safetensors").model.trained_through()
+
+
+def test_a_picture_that_is_drawn_in_parts_gains_as_much(codec, small, models, monkeypatch):
+    measure, original = load_through("my_networks:edges", torch.device("cpu")), as_batch([small]) / 255
+    monkeypatch.setattr("clipcodec.codec.encoder.effort.LONGEST_DRAWN", 4)
+    files = codec.compress(small, 30, effort=8, through="my_networks:edges"), codec.compress(small, 30)
+    with_effort, without = measure(original, as_batch(codec.decompress_batch(files)) / 255)
+    assert with_effort < without / 2
