@@ -10,6 +10,7 @@ from ...common.errors import ClipcodecError
 from ...common.walking import walk
 from ..bitstream.container import NO_QUALITY, SUFFIX, Contents, unpack
 from ..images.reading import IMAGE_SUFFIXES, holds_clc
+from . import ledger
 
 
 def description(data: bytes) -> Iterator[str]:
@@ -74,7 +75,7 @@ def _candidates(inputs: Sequence[Path], problems: list[str], sums: Counter[str])
                 problems.append(f"{entry.path}: {entry.error}")
             elif entry.is_wanted and (entry.path.suffix.lower() == SUFFIX or holds_clc(entry.path)):
                 yield entry.path
-            else:
+            elif entry.path.name != ledger.NAME:
                 sums["others"] += 1
 
 

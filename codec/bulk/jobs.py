@@ -191,6 +191,9 @@ def _wanted(
     outputs = (folder / Path(output or "").resolve().relative_to(folder.resolve())).parts if inside else None
     has_work = False
     for entry in walk(folder, suffixes):
+        # The ledger is ours, and none of the user's files.
+        if entry.path.name == ledger.NAME:
+            continue
         if outputs and entry.path.parts[: len(outputs)] == outputs:
             plan.passed_over["in the output folder"] += entry.passed_over != EMPTY
         elif entry.error:
@@ -200,7 +203,7 @@ def _wanted(
             yield from [entry] if hidden else []
         elif entry.passed_over:
             plan.passed_over[entry.passed_over] += 1
-        elif entry.path.name == ledger.NAME or (not hidden and _is_hidden(entry.path, folder)):
+        elif not hidden and _is_hidden(entry.path, folder):
             plan.passed_over["hidden"] += 1
         else:
             has_work = True

@@ -171,3 +171,9 @@ def test_voc_keeps_every_class_map(cli, shared):
     for path in masks.iterdir():
         before, after = Image.open(path), Image.open(Path("back", path.name))
         assert np.array_equal(before, after) and before.getpalette() == after.getpalette()
+
+
+def test_the_ledger_is_not_counted_among_the_users_files(cli, photos):
+    cli("compress", photos, "-o", "small")
+    assert "wrote 5 of 5 files" in cli("decompress", "small", "-o", "restored")[1]
+    assert "5, and 0 others" in cli("info", "small")[1]
