@@ -1,4 +1,4 @@
-"""The whole product in a minute, on photos that come with scikit-image."""
+"""The whole product in a few minutes, on photos that come with scikit-image."""
 
 from pathlib import Path
 
