@@ -82,14 +82,14 @@ class Converter:
 
     def _image_to_convert(self, job: Job, summary: Summary) -> tuple[Job, bytes, bytes] | None:
         """The job with its final target, its input's stamp and its input, unless it is up to date."""
-        source_stamp = b"" if job.source == STANDARD else stamp([job.source])
-        source = read_source(job)
-        if not job.is_named and (suffix := self._conversion.suffix(source)):
-            job = job._replace(target=os.path.splitext(job.target)[0] + suffix)
         # Finding out again that no quality keeps an answer would take as long as it did at first.
         if self._conversion.may_give_up and (copy := _as_a_copy(job)) and self.outputs.is_untouched(copy):
             summary.up_to_date += 1
             return None
+        source_stamp = b"" if job.source == STANDARD else stamp([job.source])
+        source = read_source(job)
+        if not job.is_named and (suffix := self._conversion.suffix(source)):
+            job = job._replace(target=os.path.splitext(job.target)[0] + suffix)
         if not self.outputs.is_up_to_date(
             job, digest(source), lambda: self._conversion.open(source, job.target).exact
         ):
@@ -103,11 +103,14 @@ class Converter:
     ) -> None:
         if outcome.data is None:
             raise ClipcodecError(outcome.problem)
-        data, is_copy = outcome.data, False
+        data, is_there = outcome.data, False
         if outcome.unkept and len(data) > len(source) and (copy := _as_a_copy(job)):
-            job, data, is_copy = copy, source, True
-            outcome = outcome._replace(exact=False, copied="that would not get smaller")
-        if not (is_copy and _holds(job.target, source)):
+            is_there = os.path.isfile(copy.target) and file_digest(copy.target) == digest(source)
+            # Another file of that name is not ours to replace.
+            if is_there or not os.path.lexists(copy.target):
+                job, data = copy, source
+                outcome = outcome._replace(exact=False, copied="that would not get smaller")
+        if not is_there:
             with self.outputs.writing(job, source_stamp, digest(source)) as file:
                 file.write(data)
         summary.count_written([len(source)], len(data))
@@ -129,16 +132,7 @@ def _as_a_copy(job: Job) -> Job | None:
     """The job that leaves an image as it was, under its own name, unless its output is named or taken."""
     if job.is_named or STANDARD in (job.source, job.target) or os.path.exists(job.target):
         return None
-    target = os.path.join(os.path.dirname(job.target), os.path.basename(job.source))
-    return (
-        job._replace(target=target)
-        if not os.path.lexists(target) or _holds(target, read_source(job))
-        else None
-    )
-
-
-def _holds(path: str, data: bytes) -> bool:
-    return os.path.isfile(path) and file_digest(path) == digest(data)
+    return job._replace(target=os.path.join(os.path.dirname(job.target), os.path.basename(job.source)))
 
 
 def _digest_of(job: Job) -> bytes:

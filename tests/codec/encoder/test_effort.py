@@ -147,7 +147,7 @@ def test_training_needs_no_recipe_and_records_the_model(cli, photos, models, mon
     assert "my_networks:edges" in Codec.load("runs/fine-tune/model.safetensors").model.trained_through()
 
 
-def test_a_picture_that_is_drawn_in_parts_gains_as_much(codec, small, models, monkeypatch):
+def test_a_picture_that_is_drawn_in_parts_still_gains(codec, small, models, monkeypatch):
     measure, original = load_through("my_networks:edges", torch.device("cpu")), as_batch([small]) / 255
     monkeypatch.setattr("clipcodec.codec.encoder.effort.LONGEST_DRAWN", 4)
     files = codec.compress(small, 30, effort=8, through="my_networks:edges"), codec.compress(small, 30)
