@@ -88,7 +88,7 @@ class Encoder:
             return [self._within_budget(picture, settings) for picture in pictures]
 
         def draft(picture: Picture) -> Draft | bytes:
-            quality = self._default(picture) if settings.quality is None else settings.quality
+            quality = self._default(picture, settings) if settings.quality is None else settings.quality
             return self._draft(picture, self.print_in(picture, settings), quality)
 
         def together(drafts: list[Any]) -> list[bytes]:
@@ -103,9 +103,11 @@ class Encoder:
             self._models.network(self._models.identity).runtime.on_cpu,
         )
 
-    def _default(self, picture: Picture) -> int:
+    def _default(self, picture: Picture, settings: Settings) -> int:
         if self._has_help:
-            return qualities.default_quality(picture.pixels[..., 0].size)
+            quality = qualities.default_quality(picture.pixels[..., 0].size)
+            # The fine network takes no effort.
+            return min(quality, qualities.HIGHEST_PLAIN) if settings.effort else quality
         return NO_QUALITY if self._models.loaded.config.one_rate else qualities.PLAIN_DEFAULT
 
     def print_in(self, picture: Picture, settings: Settings) -> Print:

@@ -1,7 +1,7 @@
 """What a quality means for the default model, which spans more than one network could.
 
 The middle qualities are the network's own. Below them the picture is shrunk as well, and above them a second
-network takes over: the *fine* one, which is trained on squared error. Print has AVIF's qualities.
+network takes over: the *fine* one, which is wider and keeps pixels closer. Print has AVIF's qualities.
 """
 
 import math
@@ -12,14 +12,12 @@ import numpy as np
 PLAIN_DEFAULT = 50
 LOWEST_WHOLE, HIGHEST_PLAIN = 10, 90
 SMALLEST_SCALE = 0.66
-# The fine network's own quality at the default model's 90 and 100.
-FINE_QUALITIES = 58, 100
 # AVIF's quality for print, at the default model's 0, 50, 90 and 100.
 PRINT_QUALITIES = 32, 47, 65, 90
 # Print of less than this contrast gets a higher quality: so much for each halving.
 FULL_CONTRAST, FOR_HALF_THE_CONTRAST = 200, 13
-# The default falls from the first quality to the second between these numbers of pixels.
-DEFAULT_QUALITIES, DEFAULT_PIXELS = (90, 50), (256 * 256, 4_000_000)
+# The default quality at these numbers of pixels.
+DEFAULT_QUALITIES, DEFAULT_PIXELS = (94, 75, 50), (256 * 256, 640 * 480, 4_000_000)
 # A size grows about three times as fast with the quality at the ends, so rate control has finer rungs there.
 RUNGS = [*np.arange(0, LOWEST_WHOLE, 1 / 3), *range(LOWEST_WHOLE, HIGHEST_PLAIN + 1)]
 RUNGS += [*np.linspace(HIGHEST_PLAIN, 100, 26)[1:]]
@@ -41,7 +39,7 @@ def default_quality(pixels: int) -> int:
 def route(quality: float) -> Route:
     """Returns how a photo is coded."""
     if quality > HIGHEST_PLAIN:
-        return Route(True, round(np.interp(quality, (HIGHEST_PLAIN, 100), FINE_QUALITIES)))
+        return Route(True, round(np.interp(quality, (HIGHEST_PLAIN, 100), (0, 100))))
     return Route(False, round(quality), float(np.interp(quality, (0, LOWEST_WHOLE), (SMALLEST_SCALE, 1))))
 
 

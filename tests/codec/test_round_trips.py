@@ -9,6 +9,7 @@ from clipcodec.codec.bitstream.container import OVERHEAD, pack, unpack
 from clipcodec.codec.engine.weights import load_model
 from clipcodec.codec.networks.checkerboard import Checkerboard
 from clipcodec.evaluation.tasks.fidelity import psnr
+from clipcodec.metric import load_measure
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -44,8 +45,19 @@ def test_the_default_model_grows_steadily_through_both_its_networks(codec, photo
 
 
 def test_small_images_get_a_higher_default_quality(codec, photo):
-    small, large = (unpack(codec.compress(photo.resize((side, side)))) for side in (224, 1024))
-    assert small.quality > large.quality > 50
+    for size, quality in ((224, 224), 94), ((640, 480), 75), ((1024, 1024), 63):
+        assert codec.compress(photo.resize(size)) == codec.compress(photo.resize(size), quality)
+
+
+def test_a_network_loses_nothing_where_the_fine_model_takes_over(codec, photo):
+    measure = load_measure("mobilenet", "cpu")  # which neither model was trained through
+
+    def distance(quality):
+        decoded = codec.decompress_to_tensors([codec.compress(photo, quality)])[0]
+        original = torch.tensor(np.array(photo)).permute(2, 0, 1)
+        return measure.distortion(original[None] / 255, decoded[None] / 255).item()
+
+    assert distance(90) > distance(91) > distance(94) > distance(100)
 
 
 @pytest.mark.slow

@@ -153,3 +153,8 @@ def test_a_picture_that_is_drawn_in_parts_still_gains(codec, small, models, monk
     files = codec.compress(small, 30, effort=8, through="my_networks:edges"), codec.compress(small, 30)
     with_effort, without = measure(original, as_batch(codec.decompress_batch(files)) / 255)
     assert with_effort < without / 2
+
+
+def test_effort_acts_on_a_small_image_at_its_default_quality(codec, photo):
+    small = photo.resize((64, 64))
+    assert codec.compress(small, effort=1) == codec.compress(small, 90, effort=1) != codec.compress(small, 90)

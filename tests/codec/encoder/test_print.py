@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.bitstream.container import pack, unpack
-from clipcodec.codec.encoder.finding_print import _rectangles
+from clipcodec.codec.encoder.finding_print import Finder, _rectangles
 from clipcodec.codec.engine.tiles import Area
+from clipcodec.codec.training.gratings import with_grating
 from clipcodec.codec.training.pages import SIDE, random_page
 from clipcodec.evaluation.tasks.fidelity import psnr
 from hypothesis import given
@@ -74,6 +75,12 @@ def test_a_budget_never_gives_up_print_in_silence(codec, labelled):
 def test_plain_photos_cost_no_more(codec, name):
     photo = getattr(data, name)()
     assert codec.compress(photo) == codec.compress(photo, keep_print=False)
+
+
+def test_fences_are_not_taken_for_bar_codes(photo):
+    grey, random, finder = np.asarray(photo.convert("L"))[:224, :224], np.random.default_rng(0), Finder(1)
+    fenced = (np.dstack([with_grating(grey, random)] * 3) for _ in range(100))
+    assert sum(bool(finder.find(pixels).blocks) for pixels in fenced) <= 2
 
 
 @given(arrays(bool, st.tuples(st.just(1), st.integers(1, 24), st.integers(1, 24))))
