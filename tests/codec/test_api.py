@@ -90,7 +90,7 @@ def test_a_large_file_decodes_alike_on_any_number_of_threads(photo):
 
 
 def test_the_fast_decoding_is_near_the_full_one_by_every_way_in(cli, codec, small):
-    Path("a.clc").write_bytes(data := codec.compress(small))
+    Path("a.clc").write_bytes(data := codec.compress(small, 90))
     full, fast = codec.decompress(data), codec.decompress(data, fast=True)
     assert 30 < psnr(full, fast) < 45 and psnr(small, fast) > psnr(small, full) - 1
     assert psnr(fast, Codec.load(precision="float32").decompress(data, fast=True)) > 42
