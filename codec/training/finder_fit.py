@@ -21,13 +21,11 @@ from ..networks.print_finder import PrintFinder
 from .crops import Cropping, Crops
 from .export.fitting import descend
 from .export.tracing import traced
-from .gratings import with_grating
 from .pages import SIDE, random_page, worn
 
 CROP, LEARNING_RATE = 160, 3e-3
 # A batch has so many crops of pages, of photos, and of the photos' parts that were lately taken for print.
 PAGES, PHOTOS, MISTAKES = 7, 6, 3
-BEHIND_A_GRATING = 0.15  # the share of the photos' crops
 STEPS_A_PAGE, MISTAKES_KEPT = 3, 3000
 LEAST_COVER = 0.1  # a position with less print than this counts neither way
 NOTHING = np.zeros((CROP, CROP), bool)
@@ -36,7 +34,7 @@ NOTHING = np.zeros((CROP, CROP), bool)
 def fit_finder(photos: Sequence[Path], fonts: Sequence[Path], steps: int, path: Path) -> None:
     """Trains a finder from nothing, on the CPU, and writes its graph.
 
-    What little print the photos have is taken for none, so photos of nature and of houses suit it best.
+    What little print the photos have is taken for none, so photos of nature suit it best.
     """
     torch.manual_seed(0)
     random, mistakes = np.random.default_rng(0), deque[np.ndarray](maxlen=MISTAKES_KEPT)
@@ -78,10 +76,7 @@ def _pages(
 
 def _grey(photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Sometimes worn, or wear alone would give a page away."""
-    grey = np.asarray(Image.fromarray(photo).convert("L"))
-    if random.random() < BEHIND_A_GRATING:
-        grey = with_grating(grey, random)
-    image = Image.fromarray(grey).convert("RGB")
+    image = Image.fromarray(photo)
     return np.asarray((worn(image, random) if random.random() < 0.15 else image).convert("L"))
 
 

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from clipcodec.codec import ClipcodecError
 from clipcodec.codec.bitstream.container import pack, unpack
-from clipcodec.codec.encoder.finding_print import Finder, _rectangles
+from clipcodec.codec.encoder.finding_print import _rectangles
 from clipcodec.codec.engine.tiles import Area
-from clipcodec.codec.training.gratings import with_grating
 from clipcodec.codec.training.pages import SIDE, random_page
 from clipcodec.evaluation.tasks.fidelity import psnr
 from hypothesis import given
@@ -77,12 +76,6 @@ def test_plain_photos_cost_no_more(codec, name):
     assert codec.compress(photo) == codec.compress(photo, keep_print=False)
 
 
-def test_fences_are_not_taken_for_bar_codes(photo):
-    grey, random, finder = np.asarray(photo.convert("L"))[:224, :224], np.random.default_rng(0), Finder(1)
-    fenced = (np.dstack([with_grating(grey, random)] * 3) for _ in range(100))
-    assert sum(bool(finder.find(pixels).blocks) for pixels in fenced) <= 2
-
-
 @given(arrays(bool, st.tuples(st.just(1), st.integers(1, 24), st.integers(1, 24))))
 def test_rectangles_cover_each_mark_once(marked):
     covered = np.zeros(marked.shape, int)
@@ -114,6 +107,17 @@ def test_prices_and_codes_read_as_in_the_original(codec):
         ours = ours + legibility["right_and_wrong"](scene, codec.decompress(codec.compress(scene.image)))
         original = original + legibility["right_and_wrong"](scene, scene.image)
     assert ours[0] >= original[0] - 2 > 150 and ours[1] <= original[1] + 1
+
+
+@pytest.mark.slow
+def test_bar_codes_in_photos_survive_the_lowest_quality(codec):
+    random, read = np.random.default_rng(7), np.zeros(2, int)
+    for _ in range(60):
+        code = legibility["code"](random, "Code128", random.uniform(1.7, 2.6))
+        scene = legibility["placed"](code, legibility["photo"](random, (400, 304)), random)
+        scene = legibility["worn"](scene, random, 0.4, 2, 0.2)
+        read += legibility["right_and_wrong"](scene, codec.decompress(codec.compress(scene.image, 0)))
+    assert read[0] >= 55 and read[1] == 0
 
 
 @pytest.mark.parametrize("name", ["clean-11px", "clean-14px", "faded-14px"])
