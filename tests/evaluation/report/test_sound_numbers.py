@@ -132,7 +132,7 @@ def test_storage_saved_is_what_compressing_saves_on_the_disk(cli, photo):
     Image.fromarray(noise // 8).save("photos/mask.png")
     Path("constant.py").write_text("def answer(image):\n    return 1")
     cli("evaluate", "photos", "--codecs", "clipsim", "--qualities", 50, "--callable", "constant:answer")
-    cli("compress", "photos", "-o", "small")
+    cli("compress", "photos", "-o", "small", "--quality", 50)
     before, after = (
         sum(-(-path.stat().st_size // 4096) for path in Path(folder).glob("[!.]*"))
         for folder in ("photos", "small")
