@@ -158,7 +158,7 @@ class Codec:
         settings.check(self.model.config)
         if settings.effort:
             # A download that fails does so here, once, and not for every file.
-            self._encoder.refiner(settings.through)
+            self._encoder.guide(settings.through)
 
 
 def _decoding(for_people: bool, fast: bool) -> Decoding:

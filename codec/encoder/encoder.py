@@ -26,6 +26,7 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .effort import Refiner
+    from .guides import Guide
 
 # One analysis serves qualities this near to its own about as well as theirs would.
 NEARBY_QUALITIES = 12
@@ -49,7 +50,8 @@ class Encoder:
     def __init__(self, models: Models) -> None:
         self._models = models
         self._has_help = shipped_name(models.identity) == DEFAULT_MODEL
-        self._refiner: tuple[Any, Refiner] | None = None
+        self._guide: tuple[Any, Guide] | None = None
+        self._refiners: dict[bytes, Refiner] = {}
 
     @property
     def description(self) -> str:
@@ -61,18 +63,22 @@ class Encoder:
             else loaded
         )
 
-    def refiner(self, through: Any) -> "Refiner":
-        """Returns what carries out effort. Only the last one that was asked for stays loaded."""
+    def guide(self, through: Any) -> "Guide":
+        """Returns what effort looks through. Only the last one that was asked for stays loaded."""
         require("torch", "effort")
+        from .guides import load_guide
+
+        if self._guide is None or self._guide[0] != through:
+            self._guide = through, load_guide(through, self._models.placement.device)
+        return self._guide[1]
+
+    def _refiner(self, identity: bytes) -> "Refiner":
         from .effort import Refiner
 
-        last, placement = self._refiner, self._models.placement
-        if last is None or last[0] != through:
-            last = self._refiner = (
-                through,
-                Refiner(self._models.loaded, placement.device, placement.dtype, through),
-            )
-        return last[1]
+        if identity not in self._refiners:
+            placement = self._models.placement
+            self._refiners[identity] = Refiner(self._models.find(identity), placement.device, placement.dtype)
+        return self._refiners[identity]
 
     @cached_property
     def _finder(self) -> Finder:
@@ -88,7 +94,7 @@ class Encoder:
             return [self._within_budget(picture, settings) for picture in pictures]
 
         def draft(picture: Picture) -> Draft | bytes:
-            quality = self._default(picture, settings) if settings.quality is None else settings.quality
+            quality = self._default(picture) if settings.quality is None else settings.quality
             return self._draft(picture, self.print_in(picture, settings), quality)
 
         def together(drafts: list[Any]) -> list[bytes]:
@@ -103,11 +109,9 @@ class Encoder:
             self._models.network(self._models.identity).runtime.on_cpu,
         )
 
-    def _default(self, picture: Picture, settings: Settings) -> int:
+    def _default(self, picture: Picture) -> int:
         if self._has_help:
-            quality = qualities.default_quality(picture.pixels[..., 0].size)
-            # The fine network takes no effort.
-            return min(quality, qualities.HIGHEST_PLAIN) if settings.effort else quality
+            return qualities.default_quality(picture.pixels[..., 0].size)
         return NO_QUALITY if self._models.loaded.config.one_rate else qualities.PLAIN_DEFAULT
 
     def print_in(self, picture: Picture, settings: Settings) -> Print:
@@ -138,8 +142,9 @@ class Encoder:
         file = drafts[0].file
         pixels = np.stack([one.pixels for one in drafts]) if drafts[1:] else drafts[0].pixels[None]
         latent = self._models.network(file.model).analyse(pixels, [file.quality] * len(drafts))
-        if settings.effort and file.model == self._models.identity:
-            self.refiner(settings.through).refine(latent, pixels, file.quality, int(settings.effort))
+        if settings.effort:
+            guide = self.guide(settings.through)
+            self._refiner(file.model).refine(latent, pixels, file.quality, guide, int(settings.effort))
         return latent
 
     def _written(self, drafts: Sequence[Draft], latent: Maps) -> list[bytes]:

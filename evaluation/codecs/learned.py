@@ -8,7 +8,7 @@ from PIL import Image
 
 from ...checkpoints import DEFAULT_MODEL
 from ...codec import Codec
-from ...codec.encoder import effort
+from ...codec.encoder import effort, guides
 from ...codec.encoder.settings import Settings
 from ...common.errors import ClipcodecError
 from ...common.precision import Precision
@@ -51,7 +51,7 @@ class LearnedCodec:
             self.codec.check_settings(Settings(effort=self._effort, through=self._through))
             self.name = f"{self.name} at effort {self._effort}"
             self.version = f"{self.version}, effort {self._effort}, {effort.METHOD}"
-            networks = effort.BACKBONES
+            networks = guides.BACKBONES
             if self._through:
                 networks = [network_name(self._through)]
                 self.name += f" through {networks[0].replace(':', ' ')}"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from clipcodec.codec import ClipcodecError, Codec
-from clipcodec.codec.encoder.effort import _windows
+from clipcodec.codec.encoder.guides import Helpers
 from clipcodec.codec.engine.weights import save_model
 from clipcodec.evaluation.codecs import load_codec
 from clipcodec.evaluation.judges.judge import as_batch
@@ -53,7 +53,7 @@ def test_effort_takes_any_size_and_a_flat_colour(codec, size):
 @given(st.integers(1, 128), st.integers(1, 128))
 def test_windows_cover_a_latent_once(rows, columns):
     covered = torch.zeros(1, rows, columns)
-    for window in _windows(covered):
+    for window in Helpers.windows(covered):
         window.of(covered).add_(1)
     assert (covered == 1).all()
 
@@ -155,6 +155,9 @@ def test_a_picture_that_is_drawn_in_parts_still_gains(codec, small, models, monk
     assert with_effort < without / 2
 
 
-def test_effort_acts_on_a_small_image_at_its_default_quality(codec, photo):
-    small = photo.resize((64, 64))
-    assert codec.compress(small, effort=1) == codec.compress(small, 90, effort=1) != codec.compress(small, 90)
+@pytest.mark.parametrize(("model", "quality"), [("clipsim", None), ("clipsim", 100), ("clipsim-fine", 0)])
+def test_effort_refines_the_fine_network_at_about_the_same_size(model, quality, small):
+    codec, measure = Codec.load(model, device="cpu"), load_measure("resnet18")
+    files = [codec.compress(small, quality, effort=steps) for steps in (4, 0)]
+    with_effort, without = measure(as_batch([small]) / 255, as_batch(codec.decompress_batch(files)) / 255)
+    assert with_effort > without and len(files[0]) == pytest.approx(len(files[1]), rel=0.03)
