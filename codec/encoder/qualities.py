@@ -16,8 +16,9 @@ SMALLEST_SCALE = 0.66
 PRINT_QUALITIES = 32, 47, 65, 90
 # Print of less than this contrast gets a higher quality: so much for each halving.
 FULL_CONTRAST, FOR_HALF_THE_CONTRAST = 200, 13
-# The default quality at these numbers of pixels.
-DEFAULT_QUALITIES, DEFAULT_PIXELS = (94, 75, 50), (256 * 256, 640 * 480, 4_000_000)
+# The default quality at these numbers of pixels. A detector sees about a megapixel, so up to there nothing is
+# shrunk. Beyond it, each pixel that the detector sees still has about one bit.
+DEFAULT_QUALITIES, DEFAULT_PIXELS = (94, 90, 90, 50), (256 * 256, 384 * 384, 1_000_000, 4_000_000)
 # A size grows about three times as fast with the quality at the ends, so rate control has finer rungs there.
 RUNGS = [*np.arange(0, LOWEST_WHOLE, 1 / 3), *range(LOWEST_WHOLE, HIGHEST_PLAIN + 1)]
 RUNGS += [*np.linspace(HIGHEST_PLAIN, 100, 26)[1:]]

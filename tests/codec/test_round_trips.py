@@ -45,7 +45,7 @@ def test_the_default_model_grows_steadily_through_both_its_networks(codec, photo
 
 
 def test_small_images_get_a_higher_default_quality(codec, photo):
-    for size, quality in ((224, 224), 94), ((640, 480), 75), ((1024, 1024), 63):
+    for size, quality in ((224, 224), 94), ((640, 480), 90), ((1280, 1024), 82):
         assert codec.compress(photo.resize(size)) == codec.compress(photo.resize(size), quality)
 
 
