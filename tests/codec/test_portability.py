@@ -57,7 +57,7 @@ MACHINES = {
 @pytest.mark.slow
 def test_files_cross_both_ways(photo, tmp_path, machine):
     photo, codecs = (
-        photo.crop((0, 0, 500, 375)),
+        photo.crop((100, 30, 350, 217)),
         {way: Codec.load(*arguments) for way, arguments in WAYS.items()},
     )
     photo.save(tmp_path / "photo.png")

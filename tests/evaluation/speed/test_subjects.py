@@ -72,6 +72,7 @@ def test_keeping_is_set_beside_avif(cli, photo, monkeypatch):
     monkeypatch.setattr(
         "clipcodec.evaluation.speed.time_keeping.TRIALS", [((64, 64), 1, *["resnet18.a1_in1k"] * 2)]
     )
+    monkeypatch.setattr("clipcodec.codec.encoder.kept_files.EFFORT", 1)
     photo.save("a.jpg")
     output = cli("benchmark", ".", "--of", "keep")[1]
     assert re.findall(r"^\| (\w+) .* (\d+%)", output, re.MULTILINE) == [

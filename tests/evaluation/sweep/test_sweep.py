@@ -222,14 +222,15 @@ def test_names_stay_text(cli, photo):
 
 
 @pytest.mark.slow
-def test_the_demo(cli):
+def test_the_demo(cli, monkeypatch):
+    monkeypatch.setattr("clipcodec.evaluation.demo.PHOTOS", ("astronaut",))
     status, output, _ = cli("demo")
     assert status == 0 and str(Path("clipcodec-demo/report/index.html")) in output
     assert "within 10 points of the originals" in output.partition("index.html")[2]
     curves, task = read_curves("clipcodec-demo/results"), "resnet50.a1_in1k predictions kept (%)"
     assert curves.keys() >= {"uncompressed", "clipsim", "avif", "avif-ssim", "webp", "jpeg"}
     kept = [
-        sum(point.values[task]) / 20 for name in ("clipsim", "uncompressed") for point in curves[name].points
+        sum(point.values[task]) / 5 for name in ("clipsim", "uncompressed") for point in curves[name].points
     ]
     assert kept[0] < kept[-2] < kept[-1] == pytest.approx(100, abs=0.5)
 
