@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 PLAIN_DEFAULT = 50
-LOWEST_WHOLE, HIGHEST_PLAIN = 10, 90
+LOWEST_WHOLE, HIGHEST_PLAIN, LOWEST_FINE = 10, 90, 91
 SMALLEST_SCALE = 0.66
 # AVIF's quality for print, at the default model's 0, 50, 90 and 100.
 PRINT_QUALITIES = 32, 47, 65, 90
@@ -20,8 +20,8 @@ FULL_CONTRAST, FOR_HALF_THE_CONTRAST = 200, 13
 # shrunk. Beyond it, each pixel that the detector sees still has about one bit.
 DEFAULT_QUALITIES, DEFAULT_PIXELS = (94, 90, 90, 50), (256 * 256, 384 * 384, 1_000_000, 4_000_000)
 # A size grows about three times as fast with the quality at the ends, so rate control has finer rungs there.
-RUNGS = [*np.arange(0, LOWEST_WHOLE, 1 / 3), *range(LOWEST_WHOLE, HIGHEST_PLAIN + 1)]
-RUNGS += [*np.linspace(HIGHEST_PLAIN, 100, 26)[1:]]
+RUNGS = [*np.arange(0, LOWEST_WHOLE, 1 / 3), *range(LOWEST_WHOLE, HIGHEST_PLAIN)]
+RUNGS += [*np.linspace(HIGHEST_PLAIN, LOWEST_FINE, 10, endpoint=False), *np.linspace(LOWEST_FINE, 100, 24)]
 
 
 class Route(NamedTuple):
@@ -39,8 +39,11 @@ def default_quality(pixels: int) -> int:
 
 def route(quality: float) -> Route:
     """Returns how a photo is coded."""
-    if quality > HIGHEST_PLAIN:
+    if quality >= LOWEST_FINE:
         return Route(True, round(np.interp(quality, (HIGHEST_PLAIN, 100), (0, 100))))
+    if quality > HIGHEST_PLAIN:
+        # The fine network's files start a third larger, so rate control fills that gap with the main one's.
+        return Route(False, round(np.interp(quality, (HIGHEST_PLAIN, LOWEST_FINE), (HIGHEST_PLAIN, 100))))
     return Route(False, round(quality), float(np.interp(quality, (0, LOWEST_WHOLE), (SMALLEST_SCALE, 1))))
 
 

@@ -49,6 +49,12 @@ def test_small_images_get_a_higher_default_quality(codec, photo):
         assert codec.compress(photo.resize(size)) == codec.compress(photo.resize(size), quality)
 
 
+def test_budgets_are_met_where_the_fine_model_takes_over(codec, photo):
+    image = photo.resize((224, 224))
+    for budget in np.linspace(*(len(codec.compress(image, quality)) for quality in (90, 91)), 6, dtype=int):
+        assert 0.95 * budget <= len(codec.compress(image, max_bytes=int(budget))) <= budget
+
+
 def test_a_network_loses_little_where_the_fine_model_takes_over(codec, photo):
     measure = load_measure("mobilenet", "cpu")  # which neither model was trained through
 
