@@ -57,12 +57,13 @@ class Refiner:
         # Moves are measured in quantisation steps.
         unit = self._network.schedule.log_steps_at(level[:1]).exp()
         random, velocity = Generator(self._device).manual_seed(0), 0.0
+        windows = guide.windows(latent)
         looks: dict[tuple[Area, int], Look] = {}
         for step in range(steps):
             moving = latent.clone().requires_grad_()
             decoded, source = self._decoded(moving, level, random)
             pull = torch.zeros_like(decoded)
-            for window in guide.windows(latent):
+            for window in windows:
                 originals = window.of(pixels, STRIDE).movedim(-1, 1) / 255
                 wider, inner = window.widened(MARGIN)
                 seen, turn = wider.of(decoded).detach().requires_grad_(), step % guide.turns

@@ -68,9 +68,11 @@ class Encoder:
         require("torch", "effort")
         from .guides import load_guide
 
-        if self._guide is None or self._guide[0] != through:
-            self._guide = through, load_guide(through, self._models.placement.device)
-        return self._guide[1]
+        # Read once, since another thread may replace it with another model's.
+        last = self._guide
+        if last is None or last[0] != through:
+            last = self._guide = through, load_guide(through, self._models.placement.device)
+        return last[1]
 
     def _refiner(self, identity: bytes) -> "Refiner":
         from .effort import Refiner
